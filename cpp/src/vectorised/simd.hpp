@@ -1,0 +1,64 @@
+// Vectors as wide as the instruction set that this file is being compiled for.
+//
+// Sources in this folder are compiled once per instruction set. They keep their helpers in
+// `namespace unhelix::UNHELIX_ISA`, and export a kernel as `template <> f<UNHELIX_ISA::kIsa>(...)`.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+#include "unhelix/isa.hpp"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace unhelix::UNHELIX_ISA {
+
+inline constexpr Isa kIsa = Isa::UNHELIX_ISA;
+inline constexpr int kLanes = kIsa == Isa::avx512 ? 16 : kIsa == Isa::avx2 ? 8 : 4;
+
+using Floats = float __attribute__((vector_size(4 * kLanes)));
+/// Also the result of a comparison: -1 where it holds, else 0. Select with `mask ? a : b`.
+using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
+
+inline Floats splat(float value) { return value - Floats{}; }
+inline Ints splat(std::int32_t value) { return value - Ints{}; }
+
+inline Floats load(const float* from) {
+  Floats v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
+}
+inline Ints load(const std::int32_t* from) {
+  Ints v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
+}
+inline void store(float* to, Floats v) { std::memcpy(to, &v, sizeof v); }
+inline void store(std::int32_t* to, Ints v) { std::memcpy(to, &v, sizeof v); }
+
+inline Floats to_floats(Ints v) { return __builtin_convertvector(v, Floats); }
+/// Rounds toward zero; the values must fit in 32 bits.
+inline Ints to_ints(Floats v) { return __builtin_convertvector(v, Ints); }
+
+inline Floats min(Floats a, Floats b) { return a < b ? a : b; }
+inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
+inline Floats abs(Floats v) { return Floats(Ints(v) & 0x7fffffff); }
+inline Floats clamp(Floats v, float low, float high) {
+  return min(max(v, splat(low)), splat(high));
+}
+
+/// a * b + c, fused where the CPU can. Its rounding therefore depends on the instruction set.
+inline Floats multiply_add(Floats a, Floats b, Floats c) {
+#if defined(__AVX512F__)
+  return _mm512_fmadd_ps(a, b, c);
+#elif defined(__FMA__)
+  return _mm256_fmadd_ps(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+}  // namespace unhelix::UNHELIX_ISA

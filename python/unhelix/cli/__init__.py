@@ -1,0 +1,67 @@
+"""The `unhelix` command. A command's module loads only when that command is named.
+
+Each module has `add_arguments(parser)` and `main(args)`.
+"""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import unhelix
+
+COMMANDS = {
+    "run": "simulate collisions in the Open Data Detector and reconstruct them",
+    "find": "find tracks in your own hit files",
+    "unravel": "redo the helix-unraveling paper's bootstrap study",
+    "pid": "calibrate and study dE/dx particle identification",
+    "filter": "train, tune and evaluate the pixel-cluster filter",
+    "radio": "simulate, train, export and run the air-shower radio trigger",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}\n")
+
+
+def _parser(command: str | None) -> argparse.ArgumentParser:
+    parser = _Parser(prog="unhelix", description=unhelix.__doc__)
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if name == command:
+            import_module(f"unhelix.cli.{name}").add_arguments(subparser)
+    return parser
+
+
+def _run(arguments: Sequence[str]) -> None:
+    parser = _parser(arguments[0] if arguments else None)
+    args = parser.parse_args(arguments)
+    if args.version:
+        print(f"unhelix {unhelix.__version__}")
+    elif args.command is None:
+        parser.print_help()
+    else:
+        import_module(f"unhelix.cli.{args.command}").main(args)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Bad input gets one line on standard error."""
+    # A batch system's SIGTERM unwinds like Ctrl-C, so that scratch files are removed.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _run(sys.argv[1:] if argv is None else argv)
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        cause = " ".join(str(error).split()) or type(error).__name__
+        print(f"unhelix: error: {cause}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("unhelix: interrupted", file=sys.stderr)
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 0

@@ -1,0 +1,98 @@
+"""A detector as data: the layers that measure and the material that scatters."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+Shape = Literal["cylinder", "disc"]
+Technology = Literal["pixel", "strip", "stereo"]
+
+#: Resolutions in mm (azimuthal, and along z or r) of a layer that states none.
+TYPICAL_RESOLUTION: dict[str, tuple[float, float]] = {
+    "pixel": (0.015, 0.02),
+    "strip": (0.045, 1.2),
+    "stereo": (0.075, 3.5),
+}
+
+MAX_LAYERS = 250
+
+
+def _check_shape(shape: str) -> None:
+    if shape not in ("cylinder", "disc"):
+        raise ValueError(f"shape must be cylinder or disc, got {shape!r}")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A barrel layer or a whole disc, as the box in (r, z) that holds all its sensors, in mm.
+
+    `strip` sensors give a point that is coarse along the strip; `stereo` points come from two
+    crossed long strips.
+    """
+
+    shape: Shape
+    r_min: float
+    r_max: float
+    z_min: float
+    z_max: float
+    technology: Technology = "pixel"
+    sigma_u: float | None = None  #: resolution of a point in the azimuthal direction
+    sigma_v: float | None = None  #: and along z (cylinder) or r (disc)
+    volume: int = 0  #: the ids that hit files and ACTS give this layer
+    layer: int = 0
+
+    def __post_init__(self) -> None:
+        _check_shape(self.shape)
+        if self.technology not in TYPICAL_RESOLUTION:
+            raise ValueError(f"technology must be pixel, strip or stereo, got {self.technology!r}")
+        if not 0 < self.r_min <= self.r_max < math.inf:
+            raise ValueError(f"a layer needs 0 < r_min <= r_max, got {self.r_min}, {self.r_max} mm")
+        if not -math.inf < self.z_min <= self.z_max < math.inf:
+            raise ValueError(f"a layer needs z_min <= z_max, got {self.z_min}, {self.z_max} mm")
+        if not all(0 < sigma < math.inf for sigma in self.resolution):
+            raise ValueError(f"sigma_u and sigma_v must be positive, got {self.resolution} mm")
+
+    @property
+    def resolution(self) -> tuple[float, float]:
+        """(sigma_u, sigma_v), with the technology's typical value for one that is not stated."""
+        u, v = TYPICAL_RESOLUTION[self.technology]
+        return (
+            u if self.sigma_u is None else self.sigma_u,
+            v if self.sigma_v is None else self.sigma_v,
+        )
+
+
+@dataclass(frozen=True)
+class Material:
+    """A thin shell of matter at radius or z `position`, binned along z (cylinder) or r (disc)."""
+
+    shape: Shape
+    position: float
+    edges: tuple[float, ...]
+    x0: tuple[float, ...]  #: radiation lengths in each bin, at normal incidence
+    grams_per_x0: float = 30.0  #: the radiation length in g/cm2, which sets the energy loss
+
+    def __post_init__(self) -> None:
+        _check_shape(self.shape)
+        if len(self.edges) != len(self.x0) + 1 or not all(a < b for a, b in pairwise(self.edges)):
+            raise ValueError(f"material needs rising edges, one more than x0, got {self.edges}")
+        if not all(0 <= value < math.inf for value in (*self.x0, self.grams_per_x0)):
+            raise ValueError(f"material must not be negative, got x0 = {self.x0}")
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A tracker of cylinders and discs about the z axis, in a solenoid."""
+
+    name: str
+    layers: tuple[Layer, ...]
+    #: All matter that tracks cross, sensors included. If empty, each layer gets a typical amount.
+    material: tuple[Material, ...] = ()
+    field: float = 2.0  #: T, along z, at the centre
+    #: (|z| in mm, Bz there over Bz at the centre), for a field that weakens toward the ends.
+    field_profile: tuple[tuple[float, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 3 <= len(self.layers) <= MAX_LAYERS:
+            raise ValueError(f"a detector needs 3 to {MAX_LAYERS} layers, got {len(self.layers)}")

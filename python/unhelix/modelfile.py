@@ -1,0 +1,63 @@
+"""The versioned JSON envelope of every model and calibration. Loading one runs no code."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from unhelix.output import PathLike, staged_file
+
+T = TypeVar("T")
+
+FORMAT = "unhelix"
+
+
+def save(
+    path: PathLike,
+    kind: str,
+    version: int,
+    content: Mapping[str, Any],
+    *,
+    provenance: Mapping[str, Any],
+    overwrite: bool = False,
+) -> None:
+    """Write `content`, which may hold numpy arrays. `provenance` records how it was made."""
+    envelope = {
+        "format": FORMAT,
+        "kind": kind,
+        "version": version,
+        "provenance": provenance,
+        "content": content,
+    }
+    text = json.dumps(envelope, allow_nan=False, default=lambda array: array.tolist())
+    with staged_file(path, overwrite=overwrite) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def load(
+    path: PathLike, kind: str, version: int, build: Callable[[dict[str, Any], dict[str, Any]], T]
+) -> T:
+    """Return `build(content, provenance)` for a file of this kind and at most this version."""
+    data = Path(path).read_bytes()
+    if data.startswith(b"version https://git-lfs"):
+        raise ValueError(f"{path} is a Git LFS pointer, not the file: run `git lfs pull`")
+    try:
+        envelope = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is truncated or is not JSON: {error}") from None
+    if not isinstance(envelope, dict) or envelope.get("format") != FORMAT:
+        raise ValueError(f"{path} is not an unhelix model file")
+    if envelope.get("kind") != kind:
+        raise ValueError(f"{path} holds a {envelope.get('kind')!r}, not a {kind!r}")
+    found = envelope.get("version")
+    if not isinstance(found, int) or not 1 <= found <= version:
+        raise ValueError(
+            f"{path} has format version {found!r}, and this release reads up to {version}: "
+            "upgrade unhelix"
+        )
+    try:
+        return build(envelope["content"], envelope["provenance"])
+    except KeyError as error:
+        raise ValueError(f"{path} is damaged: it lacks {error}") from None
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None

@@ -1,0 +1,1 @@
+"""Track finding by helix unraveling."""

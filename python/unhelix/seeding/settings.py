@@ -1,0 +1,32 @@
+"""The physics that the seeder looks for. There are no other cuts."""
+
+from dataclasses import dataclass
+
+from unhelix.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class SeederSettings(Settings):
+    field: float | None = setting(
+        None, "solenoid field along z, if not the detector's own", unit="T", within=(-20, 20)
+    )
+    min_pt: float = setting(0.9, "least transverse momentum", unit="GeV", within=(0.05, 1000))
+    displaced: bool = setting(False, "also find tracks that start far from the beam")
+    max_d0: float = setting(
+        2.0, "largest impact parameter of a prompt track", unit="mm", within=(0, 1e6)
+    )
+    max_z0: float = setting(250.0, "half length of the beam region", unit="mm", within=(0, 1e6))
+    beam_x: float = setting(0.0, "x of the beam spot", unit="mm", within=(-100, 100))
+    beam_y: float = setting(0.0, "y of the beam spot", unit="mm", within=(-100, 100))
+    beam_z: float = setting(0.0, "z of the beam region's centre", unit="mm", within=(-1e4, 1e4))
+    threads: int = setting(1, "threads within one event", within=(1, 256))
+    simd: str = setting(
+        "auto", "vector instruction set", choices=("auto", "baseline", "avx2", "avx512")
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.field is not None and abs(self.field) < 0.05:
+            raise ValueError(
+                f"field must be at least 0.05 T of either sign to measure momentum, got {self.field} T"
+            )
