@@ -1,0 +1,198 @@
+"""`MixedKernelSVC`, the scikit-learn estimator."""
+
+import math
+import numbers
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import roc_auc_score
+from sklearn.svm import SVC
+from sklearn.utils import check_random_state, compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from unhelix.pixelfilter.machine import Floats, Kernel, Machine
+from unhelix.pixelfilter.reduced import fit_reduced
+
+AUTO_EXACT_SAMPLES = 12_000  # their kernel matrix takes 1.2 GB
+AUTO_BUDGET = 512
+MAX_EXACT_SAMPLES = 30_000  # 7.2 GB
+MAX_BUDGET = 8192
+ITERATIONS_PER_SAMPLE = 1000  # libsvm usually needs one or two
+
+
+class MixedKernelSVC(ClassifierMixin, BaseEstimator):
+    """Two-class support-vector machine with a mixed sigmoid and Gaussian kernel.
+
+    K(x, y) = (1 - r) tanh(k x.y - delta) + r exp(-gamma |x - y|^2). Standardise the features.
+
+    Parameters
+    ----------
+    r : share of the Gaussian, from 0 (pure sigmoid) to 1.
+    k, delta : slope and offset of the sigmoid. "scale" is a quarter of gamma's "scale".
+    gamma : width of the Gaussian. "scale" is 1 / (n_features * X.var()), as in `SVC`.
+    C : cost of a sample on the wrong side of the margin.
+    max_support_vectors : None for libsvm's exact solution, which holds n_samples^2 kernel values.
+        A number trains a reduced set of that size, in memory proportional to the samples.
+        "auto" is exact up to 12,000 samples, and 512 above.
+    kernel_noise : noise on each kernel value that a reduced set is trained to withstand.
+    class_weight : factors on C, as a dict or "balanced".
+    tol : libsvm's stopping tolerance.
+    random_state : seeds the choice of a reduced set.
+
+    Attributes
+    ----------
+    machine_ : the trained `Machine`.
+    solver_ : "libsvm" or "reduced".
+    support_vectors_, dual_coef_, intercept_, classes_, n_iter_ : as in `SVC`.
+    """
+
+    def __init__(
+        self,
+        *,
+        r: float = 0.9,
+        k: float | str = "scale",
+        delta: float = 1.0,
+        gamma: float | str = "scale",
+        C: float = 1.0,
+        max_support_vectors: int | str | None = "auto",
+        kernel_noise: float = 0.0,
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float = 1e-3,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.r = r
+        self.k = k
+        self.delta = delta
+        self.gamma = gamma
+        self.C = C
+        self.max_support_vectors = max_support_vectors
+        self.kernel_noise = kernel_noise
+        self.class_weight = class_weight
+        self.tol = tol
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train on samples `X` of shape (n_samples, n_features) with labels `y` of two classes."""
+        samples, labels = validate_data(self, X, y, dtype=np.float64, order="C")
+        check_classification_targets(labels)
+        classes, index = np.unique(labels, return_inverse=True)
+        if len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(classes)} classes: "
+                "wrap the estimator in OneVsRestClassifier"
+            )
+        if len(classes) < 2:
+            raise ValueError(f"y must hold two classes, got one class: {classes[0]}")
+        kernel, budget = self._kernel(samples), self._budget(len(samples))
+        factors = compute_class_weight(self.class_weight, classes=classes, y=labels)
+        if not np.all((factors > 0) & np.isfinite(factors)):
+            raise ValueError(f"class_weight must be positive, got {self.class_weight}")
+        sign, cost = 2.0 * index - 1, self._number("C", 1e-12) * factors[index]
+        noise = self._number("kernel_noise", 0)
+
+        self.solver_ = "libsvm" if budget is None else "reduced"
+        if budget is None and not self._fit_exact(kernel, samples, sign, factors, cost):
+            self.solver_ = "reduced"
+        if self.solver_ == "reduced":
+            rng = check_random_state(self.random_state)
+            self.machine_, self.n_iter_ = fit_reduced(
+                kernel, samples, sign, cost, budget=budget or AUTO_BUDGET, noise=noise, rng=rng
+            )
+        self.classes_ = classes
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """The score of each sample: positive for `classes_[1]`."""
+        check_is_fitted(self, "machine_")
+        samples = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        return self.machine_.decision_function(samples)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of each sample."""
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(int)]
+
+    @property
+    def support_vectors_(self) -> Floats:
+        return self.machine_.support
+
+    @property
+    def dual_coef_(self) -> Floats:
+        return self.machine_.weights[np.newaxis]
+
+    @property
+    def intercept_(self) -> Floats:
+        return np.array([self.machine_.bias])
+
+    def _fit_exact(
+        self, kernel: Kernel, X: Floats, sign: Floats, factors: Floats, cost: Floats
+    ) -> bool:
+        """Solve the dual problem with libsvm, and say whether the solution is of any use."""
+        svc = SVC(
+            kernel="precomputed",
+            C=self.C,
+            tol=self._number("tol", 1e-15),
+            class_weight={-1: factors[0], 1: factors[1]},
+            max_iter=ITERATIONS_PER_SAMPLE * max(len(X), 1000),
+        ).fit(kernel(X, X), sign)
+        weights, bias = svc.dual_coef_[0], float(svc.intercept_[0])
+        self.machine_, self.n_iter_ = Machine(kernel, X[svc.support_], weights, bias), svc.n_iter_[0]
+
+        # A convex problem never does worse than a constant. An indefinite kernel has stationary
+        # points that do, and some even rank their own training samples backwards.
+        f = self.machine_.decision_function(X)
+        constant = 2 * min(cost[sign > 0].sum(), cost[sign < 0].sum())
+        if cost @ np.maximum(0, 1 - sign * f) > 1.01 * constant and roc_auc_score(sign, f) < 0.5:
+            warnings.warn(
+                f"{kernel} is so far from positive definite that libsvm's solution is worse than "
+                "chance; trained a reduced set instead, which is a convex problem",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+            return False
+        return True
+
+    def _number(self, name: str, low: float = -math.inf, high: float = math.inf) -> float:
+        value = getattr(self, name)
+        if not (isinstance(value, numbers.Real) and math.isfinite(value)):
+            raise ValueError(f"{name} must be a finite number, got {value!r}")
+        if not low <= float(value) <= high:
+            rule = f"at least {low}" if high == math.inf else f"between {low} and {high}"
+            raise ValueError(f"{name} must be {rule}, got {value}")
+        return float(value)
+
+    def _kernel(self, X: Floats) -> Kernel:
+        scale = 1 / (X.shape[1] * (float(X.var()) or 1.0))
+        return Kernel(
+            r=self._number("r", 0, 1),
+            k=scale / 4 if self.k == "scale" else self._number("k"),
+            delta=self._number("delta"),
+            gamma=scale if self.gamma == "scale" else self._number("gamma", 0),
+        )
+
+    def _budget(self, samples: int) -> int | None:
+        budget = self.max_support_vectors
+        if budget == "auto":
+            return None if samples <= AUTO_EXACT_SAMPLES else AUTO_BUDGET
+        if budget is None:
+            if samples > MAX_EXACT_SAMPLES:
+                raise ValueError(
+                    f"the exact solution takes at most {MAX_EXACT_SAMPLES} samples, got {samples}: "
+                    "set max_support_vectors"
+                )
+            return None
+        if not (isinstance(budget, numbers.Integral) and 1 <= budget <= MAX_BUDGET):
+            raise ValueError(
+                f"max_support_vectors must be 'auto', None or 1 to {MAX_BUDGET}, got {budget!r}"
+            )
+        return int(budget)
