@@ -1,0 +1,1 @@
+"""Event and cluster files."""

@@ -1,0 +1,109 @@
+"""What all table formats share: finding columns by name, and their types."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: Our name for each column, and the names that files give it, the preferred one first.
+Schema = Mapping[str, Sequence[str]]
+#: Rows of a table. In a ragged table a list column is an object array with one array a row.
+Batch = dict[str, NDArray[Any]]
+
+#: About as many values of each column are read at a time.
+BATCH_VALUES = 1 << 18
+
+
+class Table(ABC):
+    """An open file. The first column of `schema` that it holds says whether it is ragged."""
+
+    def __init__(self, path: Path, names: Sequence[str], schema: Schema) -> None:
+        self.path = path
+        self.names = names
+        self.schema = schema
+        self.columns = match_columns(names, schema)  #: our name -> the file's
+        self.ragged = False  #: a row is an event, and holds lists
+        self.n_rows: int | None = None  #: if the file states it
+        for name in self.columns.values():
+            if sum(other == name for other in names) > 1:
+                raise ValueError(f"{path} has two columns named {name!r}")
+
+    @abstractmethod
+    def batches(self, keys: Sequence[str], start: int = 0) -> Iterator[tuple[int, Batch]]:
+        """(First row, columns `keys`) of successive batches, from row `start` or before it."""
+
+    def require(self, *keys: str, hint: str = "") -> None:
+        for key in keys:
+            if key not in self.columns:
+                found = ", ".join(self.names)
+                found = found if len(found) < 300 else found[:300] + "..."
+                raise ValueError(
+                    f"{self.path} has no column {self.schema[key][0]!r} (it has: {found}){hint}"
+                )
+
+    def typed(self, key: str, values: NDArray[Any], offsets: NDArray[Any] | None) -> NDArray[Any]:
+        """Check a binary column, given as flat `values` and, if it holds lists, their `offsets`."""
+        where = f"column {self.columns[key]!r} of {self.path}"
+        if values.dtype.kind not in "iuf":
+            raise ValueError(f"{where} must hold numbers, not {values.dtype}")
+        if is_id(key):
+            values = _as_ids(values, where)
+        if offsets is None:
+            return values
+        if not self.ragged:  # such as the particles of one measurement: take the first
+            return np.append(values, values.dtype.type(0))[
+                np.where(np.diff(offsets) > 0, offsets[:-1], -1)
+            ]
+        return np.fromiter(np.split(values, offsets[1:-1]), object, len(offsets) - 1)
+
+
+def is_id(key: str) -> bool:
+    """Ids are read as uint64, never through a float. A negative one wraps round."""
+    return key.endswith("_id")
+
+
+def plain(name: str) -> str:
+    """`name` without letter case, punctuation between words, or one of our own units."""
+    return re.sub(r"[\s_-]+", "", re.sub(r"[\[(](mm|gev|gev/c)[\])]\s*$", "", name.lower()))
+
+
+def match_columns(names: Sequence[str], schema: Schema) -> dict[str, str]:
+    """The file's name for each column of `schema` that it holds. `hits.x` will do for `x`."""
+    leaves = [plain(name.rpartition(".")[2]) for name in names]
+    known = {
+        leaf: name for leaf, name in zip(leaves, names, strict=True) if leaves.count(leaf) == 1
+    }
+    known |= {plain(name): name for name in reversed(names)}
+    found = {}
+    for key, aliases in schema.items():
+        for alias in aliases:
+            if alias in names or plain(alias) in known:
+                found[key] = alias if alias in names else known[plain(alias)]
+                break
+    return found
+
+
+def join(batches: Sequence[Batch], keys: Sequence[str]) -> Batch:
+    """The rows of all `batches` together."""
+    if len(batches) == 1:
+        return batches[0]
+    if not batches:
+        return {key: np.empty(0, np.uint64 if is_id(key) else np.float64) for key in keys}
+    return {key: np.concatenate([batch[key] for batch in batches]) for key in keys}
+
+
+def _as_ids(values: NDArray[Any], where: str) -> NDArray[np.uint64]:
+    if values.dtype.kind == "f":
+        limit = 2.0 ** (np.finfo(values.dtype).nmant + 1)
+        exact = (np.abs(values) < limit) & (values == np.floor(values))
+        if not exact.all():
+            raise ValueError(
+                f"{where} holds the id {values[~exact][0]}, which is not an exact whole number: "
+                "save ids as integers"
+            )
+        values = values.astype(np.int64)
+    return values.astype(np.uint64, copy=False)
