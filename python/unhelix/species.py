@@ -1,0 +1,42 @@
+"""Masses and charges of particles, by name or by PDG code."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Species = str | int | ArrayLike
+
+PDG_CODES = {
+    "electron": 11,
+    "muon": 13,
+    "pion": 211,
+    "kaon": 321,
+    "proton": 2212,
+    "deuteron": 1000010020,
+}
+
+
+def mass_and_charge(species: Species) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Mass in GeV and charge of one species, or of each in an array."""
+    kinds, which = np.unique(np.asarray(species), return_inverse=True)
+    table = np.array([_look_up(kind) for kind in kinds.tolist()]).reshape(-1, 2)
+    return table[which, 0], table[which, 1]
+
+
+@cache
+def _look_up(species: Any) -> tuple[float, float]:
+    from particle import InvalidParticle, Particle, ParticleNotFound
+
+    code = PDG_CODES.get(species.lower(), 0) if isinstance(species, str) else species
+    try:
+        found = Particle.from_pdgid(code)
+        if found.pdgid == code and found.mass and found.charge:
+            return found.mass / 1000, float(found.charge)
+    except (InvalidParticle, ParticleNotFound):
+        pass
+    raise ValueError(
+        f"species must be one of {', '.join(PDG_CODES)} or the PDG code of a charged particle, "
+        f"got {species!r}"
+    )
