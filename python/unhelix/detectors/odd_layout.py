@@ -107,7 +107,7 @@ STEREO_ANGLE = 0.04  # between the two sides of a long-strip module
 
 
 @dataclass(frozen=True)
-class Sensors:
+class OddSensors:
     """Planar sensors, one a row, in order of their ACTS geometry id."""
 
     geometry_id: NDArray[np.uint64]
@@ -121,8 +121,8 @@ class Sensors:
     def __len__(self) -> int:
         return len(self.geometry_id)
 
-    def __getitem__(self, rows: Any) -> "Sensors":
-        return Sensors(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, rows: Any) -> "OddSensors":
+        return OddSensors(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @property
     def normal(self) -> Floats:
@@ -173,11 +173,13 @@ class SensorLayer(NamedTuple):
     shape: Shape
     volume: int
     layer: int
-    sensors: Sensors
+    sensors: OddSensors
 
 
-def _joined(parts: list[Sensors]) -> Sensors:
-    return Sensors(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Sensors)))
+def _joined(parts: list[OddSensors]) -> OddSensors:
+    return OddSensors(
+        *(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(OddSensors))
+    )
 
 
 def _by_name(count: int) -> list[int]:
@@ -210,7 +212,7 @@ def _barrel_layer(system: System, index: int) -> SensorLayer:
     outward, around = _radial(phi + barrel.tilt), _radial(phi + barrel.tilt + np.pi / 2)
     beam = np.array([0.0, 0.0, 1.0])
     z = (module - (barrel.modules - 1) / 2) * (2 * barrel.half_v + MODULE_GAP)
-    sensors = Sensors(
+    sensors = OddSensors(
         _ids(system.volume, layer, 1, len(phi)),
         barrel.radii[index] * _radial(phi) + lift * outward + z[:, None] * beam,
         np.cos(stereo) * around + np.sin(stereo) * beam,
@@ -226,7 +228,7 @@ def _disc(system: System, end: int, index: int) -> SensorLayer:
     endcap, volume = system.endcap, system.volume + end
     # Layers are numbered along z, and at -z the pixels' passive end plate comes first.
     layer = 2 * (index + 1 if end > 0 else len(endcap.z) - index + (system is PIXELS))
-    rings: list[Sensors] = []
+    rings: list[OddSensors] = []
     for number, ring in enumerate(endcap.rings, 1):
         module = np.repeat(_by_name(ring.modules), len(endcap.sides))
         stagger, stereo = np.tile(np.array(endcap.sides, dtype=float), (ring.modules, 1)).T
@@ -238,7 +240,7 @@ def _disc(system: System, end: int, index: int) -> SensorLayer:
         normal = np.zeros_like(v)
         normal[:, 2] = 1 if system is PIXELS else -parity
         rings.append(
-            Sensors(
+            OddSensors(
                 _ids(volume, layer, 1 + sum(map(len, rings)), len(phi), number),
                 centre,
                 np.cross(v, normal),
@@ -260,7 +262,7 @@ def odd_sensor_layers() -> tuple[SensorLayer, ...]:
 
 
 @cache
-def odd_sensors() -> Sensors:
+def odd_sensors() -> OddSensors:
     """All sensors of the ODD, as read-only arrays."""
     sensors = _joined([layer.sensors for layer in odd_sensor_layers()])
     for field in fields(sensors):

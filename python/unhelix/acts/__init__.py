@@ -1,0 +1,50 @@
+"""The adapter around ACTS: geometry, event sources, sequencer stages and the standard chain."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+# Names load on first use, so that the settings can be read and checked without ACTS.
+_HOMES = {
+    "Chain": "chain",
+    "ChainSettings": "settings",
+    "EventSettings": "settings",
+    "OpenDataDetector": "odd",
+    "addClusterCharge": "charge",
+    "addClusterFilter": "cluster_filter",
+    "addDedxPid": "pid",
+    "addEvents": "simulation",
+    "addHelixSeeding": "seeding",
+    "addHelixTracking": "fast",
+    "addSimulation": "simulation",
+    "addSpacePoints": "spacepoints",
+    "detectorFromGeometry": "layers",
+    "getOpenDataDetector": "odd",
+    "helixSeeder": "seeding",
+    "makeSequencer": "simulation",
+    "oddDigitization": "odd",
+}
+
+__all__ = list(_HOMES)
+
+
+def requireActs() -> None:
+    """Raise an `ImportError` that says what to install, if ACTS's Python bindings are missing."""
+    if find_spec("acts") is None or find_spec("acts.examples") is None:
+        raise ImportError(
+            "simulation and sequencer stages need ACTS: pip install pyacts (Linux x86-64, macOS "
+            "arm64; not the package named acts), or put a source build on PYTHONPATH",
+            name="acts",
+        )
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _HOMES[name] != "settings":
+        requireActs()
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,95 @@
+"""What the standard chain simulates and how it reconstructs it. This module needs no ACTS."""
+
+import math
+from dataclasses import dataclass
+
+from unhelix.seeding.settings import SeederSettings
+from unhelix.settings import Settings, setting
+
+#: Particles that the gun and the two-body decays can make: electron, muon, pion, kaon, proton.
+SPECIES = (11, 13, 211, 321, 2212)
+
+
+@dataclass(frozen=True)
+class EventSettings(Settings):
+    """A hard process, long-lived particles and pile-up, each of which may be left out."""
+
+    source: str = setting(
+        "ttbar", "the hard process, unless hepmc is given", choices=("ttbar", "gun", "none")
+    )
+    hepmc: str | None = setting(None, "HepMC3 file that gives the hard process")
+    pileup: int | None = setting(
+        None, "inelastic collisions added (default: 200; 0 with a gun or HepMC3)", within=(0, 5000)
+    )
+    seed: int = setting(42, "seed of all random numbers", within=(0, 2**63 - 1))
+    gun_pdg: int = setting(13, "the gun's particle, shot with either charge", choices=SPECIES)
+    gun_particles: int = setting(100, "the gun's particles in each event", within=(1, 100_000))
+    gun_min_pt: float = setting(1.0, "the gun's least pT", unit="GeV", within=(0.1, 1e4))
+    gun_max_pt: float = setting(10.0, "the gun's greatest pT", unit="GeV", within=(0.1, 1e4))
+    gun_max_eta: float = setting(3.0, "the gun's greatest |eta|", within=(0, 5))
+    llp: str | None = setting(
+        None,
+        "long-lived particles added: displaced muons, or two-body decays (default: muons if the"
+        " search is displaced and there is no HepMC3 file)",
+        choices=("none", "muons", "decays"),
+    )
+    llp_count: int = setting(200, "displaced muons, or decays, in each event", within=(1, 100_000))
+    llp_mass: float = setting(10.0, "mass of what decays", unit="GeV", within=(0.002, 1e4))
+    llp_ctau: float = setting(50.0, "its lifetime times c", unit="mm", within=(0, 1e5))
+    llp_pdg: int = setting(13, "it decays to this and its antiparticle", choices=SPECIES)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.hepmc is not None and self.source != "ttbar":
+            raise ValueError(f"hepmc takes the place of source, got source = {self.source!r} too")
+        if self.gun_min_pt > self.gun_max_pt:
+            raise ValueError(
+                f"gun_min_pt must not exceed gun_max_pt, got {self.gun_min_pt} and "
+                f"{self.gun_max_pt} GeV"
+            )
+
+    @property
+    def n_pileup(self) -> int:
+        """`pileup`, or its default for this hard process."""
+        if self.pileup is not None:
+            return self.pileup
+        return 0 if self.source == "gun" or self.hepmc is not None else 200
+
+    @property
+    def llp_kind(self) -> str:
+        """`llp`, or its default."""
+        return self.llp or "none"
+
+
+@dataclass(frozen=True)
+class ChainSettings(EventSettings):
+    """The events, and their reconstruction in the ODD."""
+
+    field: float = setting(2.0, "solenoid field along z", unit="T", within=(-20, 20))
+    min_pt: float = setting(0.3, "least pT of a track", unit="GeV", within=(0.1, 1000))
+    displaced: bool = setting(False, "also find tracks that start far from the beam")
+    seeder: str = setting(
+        "helix", "helix unraveling, or ACTS's stock triplet seeding", choices=("helix", "triplet")
+    )
+    tracking: str = setting(
+        "ckf", "ACTS's Kalman filter, or a fit of the seeder's own hits", choices=("ckf", "fast")
+    )
+    pid: bool = setting(True, "identify particles by their dE/dx in the pixels")
+    filter: bool = setting(False, "drop pixel clusters of soft particles, as smart pixels would")
+    filter_efficiency: float | None = setting(
+        None, "share of the clusters above 2 GeV that the filter keeps", within=(0.5, 1)
+    )
+    threads: int = setting(1, "events processed at once", within=(1, math.inf))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        SeederSettings(field=self.field, min_pt=self.min_pt)
+        if self.seeder != "helix" and (self.displaced or self.tracking == "fast"):
+            need = "displaced" if self.displaced else "tracking = 'fast'"
+            raise ValueError(f"{need} needs seeder = 'helix', got {self.seeder!r}")
+        if self.filter_efficiency is not None and not self.filter:
+            raise ValueError(f"filter_efficiency = {self.filter_efficiency} needs filter to be on")
+
+    @property
+    def llp_kind(self) -> str:
+        return self.llp or ("muons" if self.displaced and self.hepmc is None else "none")

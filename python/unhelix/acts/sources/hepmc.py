@@ -1,0 +1,102 @@
+"""A user's HepMC3 file, read by event number."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from unhelix.acts.sources.particles import Particles, in_acceptance, make_particles
+from unhelix.output import PathLike
+
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+#: Events read at once, so that threads which ask out of order do not rewind a compressed file.
+BLOCK = 32
+
+
+class HepMCFile:
+    """The stable charged particles of each event of an ASCII HepMC3 file, compressed or not."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self._file: IO[bytes] = OPENERS.get(self.path.suffix.lower(), open)(self.path, "rb")
+        self._texts: dict[int, bytes] = {}
+        with self._reading():
+            self._starts = self._index()
+            self._file.seek(0)
+            self._header = self._file.read(self._starts[0]).removeprefix(b"\xef\xbb\xbf").lstrip()
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+
+    def event(self, number: int) -> Particles:
+        """Event `number`, counted from 0 in the file's order. Only one thread may call this."""
+        import pyhepmc.io
+
+        if not 0 <= number < len(self):
+            raise ValueError(f"{self.path} holds {len(self)} events, so it has no event {number}")
+        text = (self._header + self._text(number)).replace(b"\r\n", b"\n")
+        hepmc2 = b"IO_GenEvent" in self._header
+        reader = pyhepmc.io.ReaderAsciiHepMC2 if hepmc2 else pyhepmc.io.ReaderAscii
+        pyhepmc.Setup.print_errors = pyhepmc.Setup.print_warnings = False
+        with pyhepmc.io.pyiostream(io.BytesIO(text)) as stream:
+            event = reader(stream).read()
+        if event is None:
+            raise ValueError(f"event {number} of {self.path} is cut short or is not valid HepMC3")
+        event.set_units(pyhepmc.Units.GEV, pyhepmc.Units.MM)
+        stable = [particle for particle in event.particles if particle.status == 1]
+        momentum = np.array([tuple(particle.momentum) for particle in stable]).reshape(-1, 4)
+        # A particle that has no vertex starts where the event does.
+        position = np.array([tuple(_start(particle, event)) for particle in stable]).reshape(-1, 4)
+        if not (np.isfinite(momentum).all() and np.isfinite(position).all()):
+            raise ValueError(f"event {number} of {self.path} holds a number that is not finite")
+        particles = make_particles([p.pid for p in stable], momentum[:, :3], position)
+        written = np.abs([particle.generated_mass for particle in stable])
+        particles["mass"] = np.where(np.isnan(particles["mass"]), written, particles["mass"])
+        return in_acceptance(particles)
+
+    def _index(self) -> list[int]:
+        """Where each event starts, and where the last one ends."""
+        if b"HepMC::" not in self._file.read(4096):
+            raise ValueError(f"{self.path} is not an ASCII HepMC3 file: it has no HepMC:: header")
+        self._file.seek(0)
+        starts, offset = [], 0
+        for line in self._file:
+            if line.startswith(b"E "):
+                starts.append(offset)
+            offset += len(line)
+        if not starts:
+            raise ValueError(f"{self.path} holds no events")
+        return [*starts, offset]
+
+    def _text(self, number: int) -> bytes:
+        if number not in self._texts:
+            first = number - number % BLOCK
+            self._texts = {k: text for k, text in self._texts.items() if 0 < first - k <= BLOCK}
+            with self._reading():
+                self._file.seek(self._starts[first])
+                for k in range(first, min(first + BLOCK, len(self))):
+                    self._texts[k] = self._file.read(self._starts[k + 1] - self._starts[k])
+        return self._texts[number]
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            raise ValueError(f"{self.path} is damaged or cut short: {error}") from error
+
+
+def _start(particle: Any, event: Any) -> Any:
+    vertex = particle.production_vertex
+    return event.event_pos() if vertex is None else vertex.position

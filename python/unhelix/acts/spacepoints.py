@@ -1,0 +1,86 @@
+"""Space points on a detector's layers, and the way back from them to measurements."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import acts
+import acts.examples
+import numpy as np
+from numpy.typing import NDArray
+
+from unhelix.detectors.model import Detector, Layer
+
+#: How far beyond the ends of their strips two stereo strips may cross, in half lengths. ACTS
+#: draws a straight line from the origin through both sides, so a track that meets a module at
+#: an angle a to that line is moved along the strip by tan(a) * gap / stereo angle.
+STEREO_TOLERANCE = 2.0
+
+
+def _ids(layers: Iterable[Layer]) -> list[tuple[int, int]]:
+    return sorted({(layer.volume, layer.layer) for layer in layers})
+
+
+def _stereo_selection(trackingGeometry: Any, layers: Collection[tuple[int, int]]) -> list[Any]:
+    """ACTS pairs stereo modules ring by ring, and the ring is in the id's `extra` field."""
+    ids = trackingGeometry.geoIdSurfaceMap() if layers else ()
+    rings = {(i.volume, i.layer, i.extra) for i in ids if i.sensitive}
+    return [
+        acts.GeometryIdentifier(volume=volume, layer=layer, extra=extra)
+        for volume, layer, extra in sorted(rings)
+        if (volume, layer) in layers
+    ]
+
+
+def addSpacePoints(
+    s: Any,
+    trackingGeometry: Any,
+    detector: Detector,
+    *,
+    technologies: Collection[str] = ("pixel", "strip"),
+    prefix: str = "",
+    logLevel: Any = None,
+) -> str:
+    """Make one container of the points on all layers of these technologies, and return its key.
+
+    Points of one measurement come first, in the measurements' order; stereo points follow.
+    """
+    layers = [layer for layer in detector.layers if layer.technology in technologies]
+    single = _ids(layer for layer in layers if layer.technology != "stereo")
+    stereo = _ids(layer for layer in layers if layer.technology == "stereo")
+    maker = acts.examples.SpacePointMaker(
+        level=acts.examples.defaultLogging(s, logLevel)(),
+        inputMeasurements=f"{prefix}measurement_subset",
+        outputSpacePoints=f"{prefix}spacepoints",
+        trackingGeometry=trackingGeometry,
+        geometrySelection=[acts.GeometryIdentifier(volume=v, layer=n) for v, n in single],
+        stripGeometrySelection=_stereo_selection(trackingGeometry, stereo),
+        stripLengthTolerance=STEREO_TOLERANCE,
+    )
+    s.addAlgorithm(maker)
+    return maker.config.outputSpacePoints
+
+
+def _links(point: Any) -> list[int]:
+    unpack = acts.examples.IndexSourceLink.fromSourceLink
+    return [unpack(link).index() for link in point.sourceLinks]
+
+
+def measurementIndices(spacePoints: Any) -> NDArray[np.int64]:
+    """(n, 2): the measurements of each point of a `SpacePointMaker`; the second may be -1.
+
+    Asking a point costs a microsecond or two. Single measurements come in rising order, so a
+    stretch whose ends are as far apart as their measurements needs no asking.
+    """
+    indices = np.full((len(spacePoints.x), 2), -1, dtype=np.int64)
+    stretches = [(0, len(indices) - 1)] if len(indices) else []
+    while stretches:
+        first, last = stretches.pop()
+        low, high = _links(spacePoints[first]), _links(spacePoints[last])
+        if len(low) == 2:
+            indices[first : last + 1] = [_links(spacePoints[i]) for i in range(first, last + 1)]
+        elif len(high) == 1 and high[0] - low[0] == last - first:
+            indices[first : last + 1, 0] = np.arange(low[0], high[0] + 1)
+        else:
+            middle = (first + last) // 2
+            stretches += [(first, middle), (middle + 1, last)]
+    return indices
