@@ -66,7 +66,7 @@ def _passive_json(shell: Material, geometry_id: Json) -> Json:
     else:
         kind, axis, z = "DiscSurface", "AxisR", shell.position
         bounds = {"type": "RadialBounds", "values": [low, high, np.pi, 0]}
-    bins = {"type": "arbitrary", "option": "open", "value": axis, "boundaries": shell.edges}
+    bins: Json = {"type": "arbitrary", "option": "open", "value": axis, "boundaries": shell.edges}
     bins |= {"bins": len(shell.x0), "min": low, "max": high}
     slabs = [_slab(x0, shell.grams_per_x0) for x0 in shell.x0]
     return {

@@ -23,15 +23,17 @@ def makeSequencer(events: int | range, *, numThreads: int = 1, logLevel: Any = N
     source build of ACTS masks it by its line of code, which the wheel no longer knows.
     """
     events = range(events) if isinstance(events, int) else events
-    underflow = acts.examples.Sequencer.FpeMask("", (0, 2**31), acts.examples.FpeType.FLTUND, 2**31)
-    return acts.examples.Sequencer(
+    s = acts.examples.Sequencer(
         skip=events.start,
         events=len(events),
         numThreads=numThreads,
         logLevel=acts.logging.ERROR if logLevel is None else logLevel,
         outputDir="",
-        fpeMasks=[underflow],
     )
+    # The constructor takes only masks for source files that exist.
+    anywhere = s.FpeMask("", (0, 2**31), acts.examples.FpeType.FLTUND, 2**31)
+    s.config.fpeMasks = [*s.config.fpeMasks, anywhere]
+    return s
 
 
 class EventSourceStage(acts.examples.IAlgorithm):

@@ -1,7 +1,6 @@
 """Pythia 8 collisions at 14 TeV, each made from a random seed of its own."""
 
 import time
-
 from functools import cache
 from typing import Any
 
