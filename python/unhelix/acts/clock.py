@@ -49,3 +49,34 @@ class StageClock:
             self._started[context.threadId] = time.thread_time()
 
         s.addAlgorithm(FunctionStage("StageClock", tick))
+
+
+#: What the stages of ACTS's helpers are called in a table of times.
+STAGE_NAMES = {
+    "SpacePointMaker": "space points",
+    "GridTripletSeedingAlgorithm": "triplet seeding",
+    "TrackParamsEstimationAlgorithm": "parameter estimation",
+    "TrackFindingAlgorithm": "CKF",
+    "GreedyAmbiguityResolutionAlgorithm": "ambiguity resolution",
+    "SeedsToProtoTracks": "truth matching",
+    "SeedsToTracks": "truth matching",
+    "TrackTruthMatcher": "truth matching",
+}
+
+
+class TimedSequencer:
+    """Stands in for a sequencer while stages are added, and times each under its own name."""
+
+    def __init__(self, s: Any, clock: StageClock) -> None:
+        self._s, self._clock = s, clock
+        self.label = ""  #: goes before the names of the stages that are added from now on
+        clock.mark(s)
+
+    def addAlgorithm(self, algorithm: Any) -> None:
+        kind = type(algorithm).__name__
+        name = "read-out" if kind.startswith("Arrow") else STAGE_NAMES.get(kind, algorithm.name())
+        self._s.addAlgorithm(algorithm)
+        self._clock.mark(self._s, self.label + name)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._s, name)

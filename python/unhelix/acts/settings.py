@@ -9,6 +9,21 @@ from unhelix.settings import Settings, setting
 #: Particles that the gun and the two-body decays can make: electron, muon, pion, kaon, proton.
 SPECIES = (11, 13, 211, 321, 2212)
 
+#: The timed stages that are Pythia's or ACTS's own code. With the filter on, the second
+#: reconstruction's stages have the same names after "unfiltered ".
+_RECONSTRUCTION = (
+    "space points",
+    "triplet seeding",
+    "parameter estimation",
+    "CKF",
+    "ambiguity resolution",
+    "truth matching",
+)
+FOREIGN_STAGES = frozenset(
+    ("Pythia", "FATRAS", "digitisation", *_RECONSTRUCTION)
+    + tuple(f"unfiltered {name}" for name in _RECONSTRUCTION)
+)
+
 
 @dataclass(frozen=True)
 class EventSettings(Settings):

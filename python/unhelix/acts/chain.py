@@ -1,0 +1,146 @@
+"""The standard chain, from collisions in the ODD to identified tracks, put together once."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import acts
+import acts.arrow
+
+from unhelix.acts.clock import FunctionStage, StageClock, TimedSequencer
+from unhelix.acts.odd import getOpenDataDetector
+from unhelix.acts.readout import Event, EventReader, addTrackTable, tableColumns
+from unhelix.acts.reconstruction import addStockSeeding, addTrackFinding
+from unhelix.acts.settings import ChainSettings
+from unhelix.acts.simulation import addSimulation, makeSequencer
+from unhelix.acts.sources.events import EventSource
+from unhelix.acts.truth import Truth, TruthReader, addTruthTables, readHandle
+
+#: With the filter on, the keys of the tracks that it leaves start with this.
+FILTERED = "filtered_"
+#: ACTS logs single particles that it gives up on as errors. They count as inefficiency.
+QUIET = acts.logging.FATAL
+
+
+class Chain:
+    """The ODD and an event source, built once, and the stages that `settings` ask for."""
+
+    def __init__(self, settings: ChainSettings | None = None) -> None:
+        self.settings = settings or ChainSettings()
+        self.source = EventSource(self.settings)
+        self.geometry = getOpenDataDetector().trackingGeometry()
+        self._field_in_z = self.settings.field * acts.UnitConstants.T
+        self.field = acts.ConstantBField(acts.Vector3(0, 0, self._field_in_z))
+
+    def run(self, events: int | range, sink: Callable[[Event], object]) -> dict[str, float]:
+        """Hand each of these events to `sink`, and return the CPU seconds of each stage.
+
+        With several threads the events come in any order, but one at a time.
+        """
+        s = self._sequencer(events)
+        clock = self.addTo(s, sink)
+        s.run()
+        return clock.seconds
+
+    def simulate(
+        self,
+        events: int | range,
+        sink: Callable[[int, Truth], object],
+        *,
+        interactions: bool = True,
+    ) -> None:
+        """Hand the number and the truth of each event to `sink`, with no reconstruction."""
+        s = self._sequencer(events)
+        addSimulation(s, self.geometry, self.field, self.source, interactions=interactions)
+        addTruthTables(s)
+        lock = threading.Lock()
+
+        def hand_over(context: Any) -> None:
+            with lock:
+                sink(context.eventNumber, truth(context))
+
+        stage = FunctionStage("read-out", hand_over)
+        truth = TruthReader(stage)
+        s.addAlgorithm(stage)
+        s.run()
+
+    def addTo(self, s: Any, sink: Callable[[Event], object] | None = None) -> StageClock:
+        """Add the whole chain to an empty sequencer; stages of your own may follow."""
+        clock = StageClock()
+        addSimulation(s, self.geometry, self.field, self.source, clock=clock)
+        timed = TimedSequencer(s, clock)
+        prefixes = [""]
+        if self.settings.filter:
+            from unhelix.acts.cluster_filter import addClusterFilter
+
+            addClusterFilter(
+                timed,
+                self.geometry,
+                self.field,
+                signalEfficiency=self.settings.filter_efficiency,
+                seed=self.settings.seed,
+                outputSubset=f"{FILTERED}measurement_subset",
+            )
+            prefixes = [FILTERED, ""] if sink else [FILTERED]
+        for prefix in prefixes:
+            self._addReconstruction(timed, prefix)
+            if sink and self.settings.tracking == "ckf":
+                addTrackTable(timed, prefix)
+            timed.label = "unfiltered "
+        if sink:
+            self._addReadout(s, clock, prefixes, sink)
+        return clock
+
+    def _sequencer(self, events: int | range) -> Any:
+        return makeSequencer(events, numThreads=self.settings.threads, logLevel=QUIET)
+
+    def _addReconstruction(self, s: Any, prefix: str) -> None:
+        settings, detector = self.settings, (self.geometry, self.field)
+        common: dict[str, Any] = {"minPt": settings.min_pt, "prefix": prefix}
+        if settings.tracking == "fast":
+            from unhelix.acts.fast import addHelixTracking
+
+            addHelixTracking(s, *detector, displaced=settings.displaced, **common)
+        else:
+            if settings.seeder == "helix":
+                from unhelix.acts.seeding import addHelixSeeding
+
+                addHelixSeeding(s, *detector, displaced=settings.displaced, **common)
+            else:
+                addStockSeeding(s, *detector, fieldInZ=self._field_in_z, **common)
+            filtered = prefix == FILTERED
+            addTrackFinding(s, *detector, displaced=settings.displaced, filtered=filtered, **common)
+        if settings.pid:
+            from unhelix.acts.pid import addDedxPid
+
+            addDedxPid(s, *detector, seed=settings.seed, outputPid=f"{prefix}dedx_pid")
+
+    def _addReadout(
+        self, s: Any, clock: StageClock, prefixes: list[str], sink: Callable[[Event], object]
+    ) -> None:
+        events: dict[int, Event] = {}
+        lock = threading.Lock()
+
+        def read(context: Any) -> None:
+            truth = truth_reader(context)
+            event, *unfiltered = (reader(context, truth) for reader in readers)
+            if unfiltered:
+                table = decisions(context.eventStore).as_table()
+                event = replace(event, filter=tableColumns(table), unfiltered=unfiltered[0])
+            events[context.eventNumber] = event
+
+        def hand_over(context: Any) -> None:
+            with lock:
+                sink(events.pop(context.eventNumber))
+
+        addTruthTables(s)
+        stage = FunctionStage("read-out", read)
+        truth_reader = TruthReader(stage)
+        readers = [EventReader(stage, self.settings, prefix) for prefix in prefixes]
+        if self.settings.filter:
+            decisions = readHandle(stage, acts.arrow.ArrowTable, "cluster_filter")
+        s.addAlgorithm(stage)
+        clock.mark(s, "read-out")
+        s.addAlgorithm(FunctionStage("validation", hand_over))
+        clock.mark(s, "validation")
