@@ -1,5 +1,17 @@
 """Detectors as data."""
 
-from unhelix.detectors.model import Detector, Layer, Material
+from functools import cache
+from pathlib import Path
 
-__all__ = ["Detector", "Layer", "Material"]
+from unhelix.detectors.description import from_file
+from unhelix.detectors.labelled_hits import from_hits
+from unhelix.detectors.model import Detector, Layer, Material
+from unhelix.detectors.odd_layout import odd
+
+__all__ = ["Detector", "Layer", "Material", "from_file", "from_hits", "odd", "trackml"]
+
+
+@cache
+def trackml() -> Detector:
+    """The tracker of the TrackML challenge, with its field that weakens toward the ends."""
+    return from_file(Path(__file__).with_name("trackml.toml"))

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,7 @@ def is_id(key: str) -> bool:
     return key.endswith("_id")
 
 
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """`name` without letter case, punctuation between words, or one of our own units."""
     return re.sub(r"[\s_-]+", "", re.sub(r"[\[(](mm|gev|gev/c)[\])]\s*$", "", name.lower()))

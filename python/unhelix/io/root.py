@@ -35,9 +35,8 @@ class RootTable(Table):
         self.n_rows = int(self._tree.num_entries)
         if self.columns:
             with _reading(path):
-                self.ragged = self._leaves[next(iter(self.columns.values()))].array(
-                    entry_stop=0
-                ).ndim > 1  # fmt: skip
+                first = self._leaves[next(iter(self.columns.values()))]
+                self.ragged = first.array(entry_stop=0).ndim > 1
 
     def batches(self, keys: Sequence[str], start: int = 0) -> Iterator[tuple[int, Batch]]:
         leaves = {key: self._leaves[self.columns[key]] for key in keys}
@@ -53,12 +52,12 @@ class RootTable(Table):
     def _edges(self, leaf: Any) -> list[int]:
         """Entries at which to cut batches: whole baskets or clusters, which are unpacked whole."""
         if isinstance(self._tree, uproot.TTree):
-            starts = np.array(leaf.entry_offsets[:-1], dtype=np.int64)
+            baskets = np.array(leaf.entry_offsets[:-1], dtype=np.int64)
             values = self._tree.num_entries
             if self.ragged:
                 values = leaf.uncompressed_bytes // 4
             step = max(1, BATCH_VALUES * self._tree.num_entries // max(values, 1))
-            starts = starts[np.unique(starts // step, return_index=True)[1]].tolist()
+            starts = baskets[np.unique(baskets // step, return_index=True)[1]].tolist()
         else:
             starts = [cluster.num_first_entry for cluster in self._tree.cluster_summaries]
         return [*starts, self._tree.num_entries]

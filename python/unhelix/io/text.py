@@ -40,12 +40,11 @@ class TextTable(Table):
         super().__init__(path, names, schema)
 
     def batches(self, keys: Sequence[str], start: int = 0) -> Iterator[tuple[int, Batch]]:
-        row = done = 0
-        for block in self._blocks():
+        row = 0
+        for done, block in enumerate(self._blocks()):
             batch = self._read_clean(block, keys) or self._read_rows(block, keys, done)
             yield row, batch
             row += len(batch[keys[0]])
-            done += 1
 
     def _blocks(self) -> Iterator[bytes]:
         """The text below the header, in blocks of whole lines."""
@@ -143,8 +142,9 @@ def _find_header(lines: Sequence[bytes], schema: Schema) -> tuple[int, str, list
     best = (0, ",", _split(lines[0], ","))
     most = 0
     for number, line in enumerate(lines):
-        if line.lstrip(b" -+")[:1].isdigit() and most:
-            break
+        cells = _split(line, best[1])
+        if most and len(cells) == len(best[2]) and all(cells) and cells[0][-1].isdigit():
+            break  # the first row of numbers
         for separator in SEPARATORS:
             names = _split(line.removeprefix(b"#"), separator)
             count = len(match_columns(names, schema))

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from unhelix.settings import Settings, setting
 
+#: Most hits in one event: a hundred times those of a collision at pile-up 200.
+MAX_HITS = 20_000_000
+
 
 @dataclass(frozen=True)
 class SeederSettings(Settings):

@@ -1,0 +1,87 @@
+"""A detector inferred from hits that carry volume and layer ids."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unhelix.detectors.model import TYPICAL_RESOLUTION, Detector, Layer, Shape
+from unhelix.detectors.sensors import LONG_STRIP_RADIUS, Floats, groups
+
+#: No layer is deeper than this, in mm, so hits spread further show which way it extends.
+MAX_DEPTH = 60.0
+#: Layers that reach within this radius, in mm, are taken to be pixels.
+PIXEL_RADIUS = 220.0
+#: No beam pipe is narrower, in mm; the first layer of a detector in centimetres is.
+LEAST_RADIUS = 8.0
+
+
+class TooFewLayers(ValueError):
+    """The hits lie on fewer layers than a track needs."""
+
+
+def from_hits(
+    x: ArrayLike, y: ArrayLike, z: ArrayLike, volume: ArrayLike, layer: ArrayLike
+) -> Detector:
+    """One layer for each (volume, layer) among the hits, which may come from many events."""
+    r, z = np.hypot(x, y, dtype=float), np.asarray(z, dtype=float)
+    volume, layer = np.asarray(volume), np.asarray(layer)
+    if not (r.ndim == 1 and r.shape == z.shape == volume.shape == layer.shape):
+        raise ValueError("x, y, z, volume and layer must be flat arrays of one length")
+    if not (np.isfinite(r) & np.isfinite(z)).all():
+        raise ValueError("hit coordinates must be finite, got NaN or infinity")
+    members = {(int(volume[i[0]]), int(layer[i[0]])): i for i in groups(volume, layer)}
+    shapes = {ids: _evident_shape(r[i], z[i], ids) for ids, i in members.items()}
+
+    layers = []
+    for ids, rows in members.items():
+        shape = shapes[ids] or _likely_shape(r[rows], z[rows], ids[0], shapes)
+        # The discs at both ends may share their ids.
+        ends = [rows[z[rows] < 0], rows[z[rows] >= 0]] if shape == "disc" else [rows]
+        layers += [_layer(shape, r[end], z[end], ids) for end in ends if len(end)]
+    if len(layers) < 3:
+        raise TooFewLayers(f"a detector needs hits on 3 layers or more, got {len(layers)}")
+    return Detector("inferred from the hits", tuple(layers))
+
+
+def _evident_shape(r: Floats, z: Floats, ids: tuple[int, int]) -> Shape | None:
+    name = f"volume {ids[0]}, layer {ids[1]}"
+    if np.median(r) < LEAST_RADIUS:
+        raise ValueError(
+            f"the hits of {name} lie {np.median(r):.2g} mm from the beam, inside any beam pipe: "
+            "are they in centimetres or metres, not millimetres?"
+        )
+    radial, axial = np.ptp(r), np.ptp(np.abs(z))
+    if min(radial, axial) > 2 * MAX_DEPTH:
+        raise ValueError(
+            f"the hits of {name} span {radial:.0f} mm in r and {axial:.0f} mm in z, so they are "
+            "neither one cylinder nor one disc: name a detector"
+        )
+    if max(radial, axial) < MAX_DEPTH:
+        return None
+    return "disc" if radial > axial else "cylinder"
+
+
+def _likely_shape(
+    r: Floats, z: Floats, volume: int, shapes: dict[tuple[int, int], Shape | None]
+) -> Shape:
+    """For a few hits close together: the shape of their volume, or one that faces the track."""
+    others = {shape for ids, shape in shapes.items() if ids[0] == volume and shape}
+    if len(others) == 1:
+        return others.pop()
+    return "disc" if np.abs(z).mean() > 2 * r.mean() else "cylinder"
+
+
+def _layer(shape: Shape, r: Floats, z: Floats, ids: tuple[int, int]) -> Layer:
+    r_min, r_max, z_min, z_max = map(float, (r.min(), r.max(), z.min(), z.max()))
+    is_pixel = r_min < PIXEL_RADIUS
+    sigma_v = TYPICAL_RESOLUTION["stereo"][1] if r_min > LONG_STRIP_RADIUS else None
+    # n hits leave about 1/n of a layer unseen at each end.
+    unseen = min(3 / len(r), 0.5)
+    if shape == "cylinder":
+        margin = unseen * (z_max - z_min + r_max)
+        z_min, z_max = z_min - margin, z_max + margin
+    else:
+        margin = unseen * (r_max - r_min + r_min / 2)
+        r_min, r_max = max(r_min - margin, r_min / 2), r_max + margin
+    return Layer(
+        shape, r_min, r_max, z_min, z_max, "pixel" if is_pixel else "strip", None, sigma_v, *ids
+    )

@@ -1,0 +1,127 @@
+"""A table read one event at a time."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unhelix.io.columns import Batch, Table, join
+from unhelix.seeding.settings import MAX_HITS
+
+EVENT_ID = ("event_id", "event", "event_nr", "event_number", "evt", "evt_id")
+
+
+class Span(NamedTuple):
+    """The rows from an event's first to its last. Rows of other events may lie between."""
+
+    event_id: int | None = None  #: None if the table has no such column
+    start: int = 0
+    stop: int | None = None  #: None for a table that is one event
+
+
+class EventTable:
+    """Reads forward through a table, and holds only the batches that the present event needs."""
+
+    def __init__(self, table: Table, keys: Sequence[str]) -> None:
+        self.table = table
+        self._keys = list(keys)
+        self._stream: Iterator[tuple[int, Batch]] | None = None
+        self._held: Batch = {}
+        self._first = self._end = 0  # the rows that are held
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        """Every event, in the order of the file."""
+        table = self.table
+        if "event_id" not in table.columns:
+            rows = range(table.n_rows or 0)
+            return [Span(None, row, row + 1) for row in rows] if table.ragged else [Span()]
+        batches = ((row, batch["event_id"]) for row, batch in table.batches(["event_id"]))
+        if table.ragged:
+            return [
+                Span(int(np.ravel(value)[0]) if np.size(value) else None, row, row + 1)
+                for first, ids in batches
+                for row, value in enumerate(ids, first)
+            ]
+        return self._flat_spans(batches) or [Span()]
+
+    def read(self, span: Span) -> Batch:
+        """One event's columns, flat."""
+        if span.stop is None:
+            return self._whole()
+        self._hold(span.start, span.stop)
+        rows = slice(span.start - self._first, span.stop - self._first)
+        event = {key: values[rows] for key, values in self._held.items()}
+        if self.table.ragged:
+            return self._unpacked(event, span)
+        mine = event["event_id"] == span.event_id
+        return event if mine.all() else {key: values[mine] for key, values in event.items()}
+
+    def _flat_spans(self, batches: Iterator[tuple[int, NDArray[np.uint64]]]) -> list[Span]:
+        found: dict[int, list[int]] = {}
+        for first, ids in batches:
+            starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))[: len(ids)]
+            edges = (first + np.append(starts, len(ids))).tolist()
+            for event_id, start, stop in zip(ids[starts].tolist(), edges, edges[1:], strict=False):
+                entry = found.setdefault(event_id, [start, stop, 0])
+                entry[1:] = stop, entry[2] + stop - start
+                self._check_size(entry[2])
+        return [Span(event_id, start, stop) for event_id, (start, stop, _) in found.items()]
+
+    def _whole(self) -> Batch:
+        self._check_size(self.table.n_rows or 0)
+        batches = []
+        for first, batch in self.table.batches(self._keys):
+            self._check_size(first + len(batch[self._keys[0]]))
+            batches.append(batch)
+        return join(batches, self._keys)
+
+    def _hold(self, start: int, stop: int) -> None:
+        if self._first <= start and stop <= self._end:
+            return
+        # A table that knows its length can also jump ahead.
+        far_ahead = self.table.n_rows is not None and start > 2 * self._end - self._first
+        if self._stream is None or start < self._first or far_ahead:
+            self._stream = self.table.batches(self._keys, start)
+            self._first = self._end = 0
+        pieces = []
+        if start < self._end:
+            pieces.append({key: v[start - self._first :] for key, v in self._held.items()})
+        while self._end < stop:
+            first, batch = next(self._stream, (0, {}))
+            if not batch:
+                raise ValueError(f"{self.table.path} changed while it was being read")
+            self._end = first + len(batch[self._keys[0]])
+            if self._end > start:
+                pieces.append({key: v[max(start - first, 0) :] for key, v in batch.items()})
+        self._held, self._first = join(pieces, self._keys), start
+
+    def _unpacked(self, row: Batch, span: Span) -> Batch:
+        """The lists in one row. A single number stands for a list of equal ones."""
+        cells = {key: values[0] for key, values in row.items() if key != "event_id"}
+        lengths = {key: len(cell) for key, cell in cells.items() if np.ndim(cell)}
+        if len(set(lengths.values())) > 1:
+            found = ", ".join(f"{n} {self.table.columns[key]}" for key, n in lengths.items())
+            raise ValueError(f"{self.table.path}, entry {span.start}: unequal lengths: {found}")
+        length = max(lengths.values(), default=1)
+        self._check_size(length)
+        return {key: c if np.ndim(c) else np.full(length, c) for key, c in cells.items()}
+
+    def _check_size(self, rows: int) -> None:
+        if rows > MAX_HITS:
+            raise ValueError(
+                f"{self.table.path} has an event of more than {MAX_HITS:,} hits, which is the "
+                "limit. If it holds many events, name the column that numbers them: "
+                "--columns event_id=NAME"
+            )
+
+
+def rows_of(wanted: NDArray[np.uint64], ids: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """For each of `wanted`, its first row in `ids`, or -1."""
+    if not len(ids):
+        return np.full(len(wanted), -1)
+    order = np.argsort(ids, kind="stable")
+    rows = order[np.minimum(np.searchsorted(ids[order], wanted), len(ids) - 1)]
+    return np.where(ids[rows] == wanted, rows, -1)
