@@ -4,22 +4,20 @@ The wheel has no Python constructor for material or sensor thickness, so every s
 described in ACTS's JSON form and read back.
 """
 
-import json
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import acts
-import acts.examples.json
 import acts.json
 import numpy as np
 
+from unhelix.acts.configs import gaussianSmearing, json_file
 from unhelix.detectors.model import Material, Shape
 from unhelix.detectors.odd_layout import (
+    PIXELS,
     SYSTEMS,
     OddSensors,
     SensorLayer,
@@ -98,15 +96,6 @@ def _sensor_json(sensors: OddSensors, shape: Shape) -> Iterator[Json]:
             "geo_id": {**ids, "sensitive": number, "extra": ring},
             "material": silicon,
         }
-
-
-@contextmanager
-def json_file(content: object) -> Iterator[str]:
-    """The path of a scratch file that holds `content`, for what ACTS reads only from files."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "content.json")
-        path.write_text(json.dumps(content))
-        yield str(path)
 
 
 @contextmanager
@@ -244,18 +233,10 @@ def isOpenDataDetector(trackingGeometry: Any) -> bool:
 
 
 def oddDigitization() -> Any:
-    """The `digitizationConfigs` of the ODD's Gaussian smearing, clipped at three sigma."""
-    entries = []
-    for system in SYSTEMS:
-        widths = dict(enumerate(system.smearing))
-        if system.technology == "pixel":
-            widths[5] = PIXEL_TIME
-        smearing = [
-            {"index": index, "type": "GaussClipped", "stddev": width, "range": [-3, 3]}
-            for index, width in widths.items()
-        ]
-        volumes = range(system.volume - 1, system.volume + 2)
-        entries += [{"volume": volume, "value": {"smearing": smearing}} for volume in volumes]
-    header = {"format-version": 0, "value-identifier": "digitization-configuration"}
-    with json_file({"acts-geometry-hierarchy-map": header, "entries": entries}) as path:
-        return acts.examples.json.readDigiConfigFromJson(path)
+    """The `digitizationConfigs` of the ODD's Gaussian smearing."""
+    widths = {
+        system.volume + end: (*system.smearing, PIXEL_TIME) if system is PIXELS else system.smearing
+        for system in SYSTEMS
+        for end in (-1, 0, 1)
+    }
+    return gaussianSmearing(widths)

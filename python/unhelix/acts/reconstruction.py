@@ -6,7 +6,7 @@ import acts
 import acts.examples
 from acts.examples import reconstruction as helpers
 
-from unhelix.acts.odd import json_file
+from unhelix.acts.configs import json_file
 from unhelix.detectors.odd_layout import PIXELS, SHORT_STRIPS, odd
 
 u = acts.UnitConstants

@@ -20,8 +20,8 @@ _RECONSTRUCTION = (
     "truth matching",
 )
 FOREIGN_STAGES = frozenset(
-    ("Pythia", "FATRAS", "digitisation", *_RECONSTRUCTION)
-    + tuple(f"unfiltered {name}" for name in _RECONSTRUCTION)
+    ["Pythia", "FATRAS", "digitisation"]
+    + [label + name for label in ("", "unfiltered ") for name in _RECONSTRUCTION]
 )
 
 

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,12 @@ def _generator_thread() -> ThreadPoolExecutor:
     return executor
 
 
+@lru_cache(maxsize=2)
+def _pool(seed: int) -> dict[int, Particles]:
+    """The pile-up collisions made so far, which all sources with this seed share."""
+    return {}
+
+
 class EventSource:
     """Makes the events that `settings` describe, in any order and for any thread."""
 
@@ -48,9 +54,9 @@ class EventSource:
         if settings.llp_kind == "decays":
             generators.decay_momentum(settings)
         self._thread = _generator_thread()
-        self._pool: dict[int, Particles] = {}
         # Consecutive seeds from here, so that no two collisions of a run are the same.
         self._first_seed = int(np.random.default_rng(settings.seed).integers(N_SEEDS))
+        self._pool = _pool(settings.seed)
 
     def event(self, number: int) -> GeneratedEvent:
         return self._thread.submit(self._generate, number).result()

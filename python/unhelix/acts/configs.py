@@ -1,0 +1,40 @@
+"""Configuration that ACTS reads only from JSON files, made in code."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import acts.examples.json
+
+#: ACTS's indices of the two local coordinates and of time.
+MEASURED = (0, 1, 5)
+
+
+@contextmanager
+def json_file(content: object) -> Iterator[str]:
+    """The path of a scratch file that holds `content`, for what ACTS reads only from files."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "content.json")
+        path.write_text(json.dumps(content))
+        yield str(path)
+
+
+def gaussianSmearing(widths: Mapping[int, Sequence[float]]) -> Any:
+    """`digitizationConfigs` that smear hits with Gaussians, clipped at three sigma.
+
+    `widths` gives for each volume id the resolution in mm along u, then v, then time, as far as
+    its sensors measure them.
+    """
+    entries = []
+    for volume, sigmas in widths.items():
+        smearing = [
+            {"index": index, "type": "GaussClipped", "stddev": sigma, "range": [-3, 3]}
+            for index, sigma in zip(MEASURED, sigmas, strict=False)
+        ]
+        entries.append({"volume": volume, "value": {"smearing": smearing}})
+    header = {"format-version": 0, "value-identifier": "digitization-configuration"}
+    with json_file({"acts-geometry-hierarchy-map": header, "entries": entries}) as path:
+        return acts.examples.json.readDigiConfigFromJson(path)
