@@ -1,0 +1,30 @@
+"""Truth matching, histograms that add up, plots and the report."""
+
+from unhelix.validation.histograms import Axis, Histograms, Rate, axis
+from unhelix.validation.matching import (
+    LEAST_DISPLACED,
+    LEAST_MEASUREMENTS,
+    LEAST_SPACE_POINTS,
+    Matching,
+    hits_per_particle,
+    match,
+    reconstructable,
+)
+from unhelix.validation.tracking import fill_tracking, perigee, tracking_summary
+
+__all__ = [
+    "LEAST_DISPLACED",
+    "LEAST_MEASUREMENTS",
+    "LEAST_SPACE_POINTS",
+    "Axis",
+    "Histograms",
+    "Matching",
+    "Rate",
+    "axis",
+    "fill_tracking",
+    "hits_per_particle",
+    "match",
+    "perigee",
+    "reconstructable",
+    "tracking_summary",
+]

@@ -1,0 +1,159 @@
+"""Named histograms of plain counts, whose sum does not depend on how a run was split."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from unhelix.output import PathLike
+
+if TYPE_CHECKING:
+    from hist import Hist
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    edges: tuple[float, ...]
+
+
+def axis(label: str, edges: ArrayLike) -> Axis:
+    """Describe a histogram axis. The label carries the unit."""
+    return Axis(label, tuple(np.asarray(edges, dtype=float).tolist()))
+
+
+_COUNTER = axis("count", [0, 1])
+
+
+def clopper_pearson(passed: ArrayLike, total: ArrayLike) -> NDArray[np.float64]:
+    """The lower and upper ends of the central 68% interval of a binomial share."""
+    from scipy.special import betaincinv  # hist.intervals would import all of scipy.stats
+
+    tail = 0.15865525393145707
+    good = np.asarray(passed, dtype=float)
+    bad = np.asarray(total, dtype=float) - good
+    low = np.where(good > 0, betaincinv(np.maximum(good, 1), bad + 1, tail), 0.0)
+    high = np.where(bad > 0, betaincinv(good + 1, np.maximum(bad, 1), 1 - tail), 1.0)
+    return np.stack([low, high])
+
+
+@dataclass(frozen=True)
+class Rate:
+    passed: int
+    total: int
+
+    @property
+    def value(self) -> float | None:
+        return self.passed / self.total if self.total else None
+
+    @property
+    def interval(self) -> list[float]:
+        return clopper_pearson(self.passed, self.total).tolist()
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"passed": self.passed, "total": self.total, "interval": self.interval}
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return "no entries"
+        down, up = (100 * abs(end - self.value) for end in self.interval)
+        return f"{self.value:.2%} +{up:.2f} -{down:.2f} ({self.passed} of {self.total})"
+
+
+def _empty(axes: list[Axis]) -> Any:
+    import hist
+
+    return hist.Hist(*(hist.axis.Variable(each.edges, label=each.label) for each in axes))
+
+
+class Histograms(dict[str, "Hist[Any]"]):
+    """`hist.Hist` objects by name, each made when it is first filled."""
+
+    def _get(self, name: str, axes: list[Axis]) -> Any:
+        if name not in self:
+            self[name] = _empty(axes)
+        return self[name]
+
+    def fill(self, name: str, *columns: tuple[Axis, ArrayLike]) -> None:
+        """Fill with one (axis, values) pair per dimension. Rows with a NaN are skipped."""
+        values = np.array([column for _, column in columns], dtype=float).reshape(len(columns), -1)
+        known = ~np.isnan(values).any(axis=0)
+        self._get(name, [each for each, _ in columns]).fill(*values[:, known])
+
+    def fill_rate(self, name: str, column: tuple[Axis, ArrayLike], passed: ArrayLike) -> None:
+        """Fill `name_total` with all rows, and `name_passed` with those that passed."""
+        along, values = column
+        self.fill(f"{name}_total", column)
+        self.fill(f"{name}_passed", (along, np.asarray(values)[np.asarray(passed, dtype=bool)]))
+
+    def count(self, name: str, number: int = 1) -> None:
+        """Add to a histogram of one bin."""
+        self._get(name, [_COUNTER]).view()[0] += number
+
+    def total(self, name: str) -> int:
+        """The number of entries, under- and overflow included."""
+        return int(self[name].values(flow=True).sum()) if name in self else 0
+
+    def rate(self, name: str) -> Rate:
+        """The share that passed, over all entries of `fill_rate`."""
+        return Rate(self.total(f"{name}_passed"), self.total(f"{name}_total"))
+
+    def __iadd__(self, other: "Histograms") -> Self:
+        for name, histogram in other.items():
+            if name in self:
+                self[name] += histogram
+            else:
+                self[name] = histogram.copy()
+        return self
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """Pack the axes and the occupied bins into plain arrays."""
+        axes = {
+            name: [(each.label, each.edges.tolist()) for each in histogram.axes]
+            for name, histogram in self.items()
+        }
+        counts = np.concatenate([[], *(each.values(flow=True).ravel() for each in self.values())])
+        occupied = np.flatnonzero(counts)
+        return {
+            "histograms.axes": np.frombuffer(json.dumps(axes).encode(), dtype=np.uint8),
+            "histograms.bins": occupied,
+            "histograms.counts": counts[occupied],
+        }
+
+    def add_arrays(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Add what `to_arrays` packed."""
+        bins, counts = arrays["histograms.bins"], arrays["histograms.counts"]
+        start = 0
+        for name, axes in json.loads(arrays["histograms.axes"].tobytes()).items():
+            view = self._get(name, [Axis(*each) for each in axes]).view(flow=True)
+            mine = slice(*np.searchsorted(bins, [start, start + view.size]))
+            view[np.unravel_index(bins[mine] - start, view.shape)] += counts[mine]
+            start += view.size
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        histograms = cls()
+        histograms.add_arrays(arrays)
+        return histograms
+
+    def _ratio(self, name: str) -> Any:
+        import hist
+
+        passed, total = self[f"{name}_passed"].values(), self[f"{name}_total"].values()
+        low, high = clopper_pearson(passed, total)
+        ratio: Any = hist.Hist(*self[f"{name}_total"].axes, storage=hist.storage.Weight())
+        ratio.view().value = passed / np.maximum(total, 1)
+        ratio.view().variance = np.where(total > 0, ((high - low) / 2) ** 2, 0.0)
+        return ratio
+
+    def write(self, path: PathLike) -> None:
+        """Write a ROOT file. Each rate also appears as a ratio, with half its interval as error."""
+        import uproot
+
+        rates = [name.removesuffix("_passed") for name in self if name.endswith("_passed")]
+        ratios = {name: self._ratio(name) for name in rates if f"{name}_total" in self}
+        with uproot.recreate(path) as file:
+            file.update(dict(sorted((self | ratios).items())))

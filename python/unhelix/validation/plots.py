@@ -1,0 +1,112 @@
+"""Plots of `Histograms`. Each draws on `ax`, or on the current axes, in the user's style."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unhelix.validation.histograms import Histograms, clopper_pearson
+from unhelix.validation.tracking import centre_and_width
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def current_axes(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.gca()
+
+
+def log_scale(ax: "Axes", which: str = "x") -> None:
+    """A logarithmic axis with plain numbers, which draw far quicker than typeset powers."""
+    from matplotlib import ticker
+
+    ax.set(**{f"{which}scale": "log"})
+    along = ax.xaxis if which == "x" else ax.yaxis
+    low, high = along.get_view_interval()
+    along.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    along.set_major_formatter("{x:g}")
+    along.set_minor_locator(ticker.NullLocator())
+
+
+def _along(ax: "Axes", axis: Any, which: str = "x") -> None:
+    """Label an axis, and make it logarithmic if its bins are."""
+    edges = axis.edges
+    ax.set(**{f"{which}label": axis.label, f"{which}lim": (edges[0], edges[-1])})
+    if edges[0] > 0 and axis.widths[-1] > 3 * axis.widths[0]:
+        log_scale(ax, which)
+
+
+def _points(
+    ax: "Axes", axis: Any, bins: NDArray[Any], values: Any, errors: Any, style: dict[str, Any]
+) -> None:
+    style = {"fmt": "o", "markersize": 3, "elinewidth": 1, **style}
+    ax.errorbar(axis.centers[bins], values, errors, axis.widths[bins] / 2, **style)
+    _along(ax, axis)
+    if style.get("label"):
+        ax.legend()
+
+
+def plot_rate(
+    histograms: Histograms,
+    name: str,
+    *,
+    ax: "Axes | None" = None,
+    ylabel: str | None = None,
+    **style: Any,
+) -> "Axes":
+    """Draw what `fill_rate` filled, in percent, with 68% Clopper-Pearson intervals."""
+    ax = current_axes(ax)
+    total = histograms[f"{name}_total"]
+    bins = np.flatnonzero(total.values())
+    passed, trials = histograms[f"{name}_passed"].values()[bins], total.values()[bins]
+    errors = np.abs(clopper_pearson(passed, trials) - passed / trials)
+    _points(ax, total.axes[0], bins, 100 * passed / trials, 100 * errors, style)
+    ax.set_ylabel(ylabel or name.split("_vs_")[0].replace("_", " ") + " [%]")
+    return ax
+
+
+def plot_counts(
+    histograms: Histograms, name: str, *, ax: "Axes | None" = None, **style: Any
+) -> "Axes":
+    """Draw a one-dimensional histogram with its Poisson band."""
+    ax = current_axes(ax)
+    counts, axis = histograms[name].values(), histograms[name].axes[0]
+    colour = ax.stairs(counts, axis.edges, **style).get_edgecolor()
+    error = np.sqrt(counts)
+    band: dict[str, Any] = {"fill": True, "color": colour, "alpha": 0.2, "linewidth": 0}
+    ax.stairs(counts + error, axis.edges, baseline=counts - error, **band)
+    _along(ax, axis)
+    ax.set_ylabel("entries")
+    if style.get("label"):
+        ax.legend()
+    return ax
+
+
+def plot_density(
+    histograms: Histograms, name: str, *, ax: "Axes | None" = None, **style: Any
+) -> "Axes":
+    """Draw a two-dimensional histogram, coloured by the logarithm of the count."""
+    ax = current_axes(ax)
+    counts, (x, y) = histograms[name].values().T, histograms[name].axes
+    ax.pcolormesh(x.edges, y.edges, np.ma.log10(counts), **style)
+    _along(ax, x)
+    _along(ax, y, "y")
+    return ax
+
+
+def plot_width(
+    histograms: Histograms, name: str, *, ax: "Axes | None" = None, **style: Any
+) -> "Axes":
+    """Draw half the central 68% of the second axis, in each bin of the first."""
+    ax = current_axes(ax)
+    counts, (x, y) = histograms[name].values(flow=True)[1:-1], histograms[name].axes
+    found = {i: each[1] for i, row in enumerate(counts) if (each := centre_and_width(row, y.edges))}
+    bins, widths = np.array(list(found), dtype=int), np.array(list(found.values()))
+    # The standard error of this width, for a Gaussian.
+    _points(ax, x, bins, widths, 0.96 * widths / np.sqrt(counts[bins].sum(axis=1)), style)
+    ax.set_ylabel(f"width of {y.label}")
+    return ax

@@ -1,0 +1,182 @@
+"""The standard histograms of track finding and fitting, and the figures read from them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unhelix.seeding.transform import GEV_PER_TESLA_MM
+from unhelix.validation.histograms import Axis, Histograms, axis
+from unhelix.validation.matching import MAX_ETA, Matching
+
+Columns = Mapping[str, NDArray[Any]]
+Floats = NDArray[np.float64]
+
+ETA = axis("η", np.linspace(-MAX_ETA, MAX_ETA, 31))
+PHI = axis("φ [rad]", np.linspace(-np.pi, np.pi, 25))
+PT = axis(
+    "pT [GeV]",
+    [0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2, 3, 5, 10, 20, 100],
+)
+RADIUS = axis("production radius [mm]", [0, 1, 10, 25, 50, 75, 100, 150, 200, 250, 300, 400])
+D0 = axis("|d0| [mm]", [0, 0.5, 2, 5, 10, 25, 50, 100, 150, 200, 300])
+COARSE_ETA = axis("η", np.linspace(-MAX_ETA, MAX_ETA, 13))
+
+
+def _residual_axis(label: str, finest: float) -> Axis:
+    """Bins that widen away from zero: resolutions vary a hundredfold across a detector."""
+    return axis(label, finest * np.sinh(np.linspace(-8, 8, 161)))
+
+
+RESIDUALS = {
+    "pt": _residual_axis("ΔpT / pT", 1e-3),
+    "d0": _residual_axis("Δd0 [mm]", 1e-2),
+    "z0": _residual_axis("Δz0 [mm]", 2e-2),
+    "phi": _residual_axis("Δφ [rad]", 1e-4),
+    "theta": _residual_axis("Δθ [rad]", 1e-4),
+}
+PULLS = {
+    name: axis(f"pull of {label}", np.linspace(-6, 6, 121))
+    for name, label in {"d0": "d0", "z0": "z0", "phi": "φ", "theta": "θ", "qop": "q/p"}.items()
+}
+
+
+def _wrap(angle: Floats) -> Floats:
+    return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
+def perigee(particles: Columns, field: float) -> dict[str, Floats]:
+    """Follow particles from their vertices to the point nearest the z axis: d0, z0 and phi.
+
+    As in ACTS, that point is at d0 * (-sin(phi), cos(phi)).
+    """
+    pt, eta, phi, charge, x, y, z = (
+        np.asarray(particles[name], dtype=float)
+        for name in ("pt", "eta", "phi", "charge", "vx", "vy", "vz")
+    )
+    curvature = -charge * field * GEV_PER_TESLA_MM / pt  # positive anticlockwise
+    along, across = x * np.cos(phi) + y * np.sin(phi), y * np.cos(phi) - x * np.sin(phi)
+    sine, cosine = curvature * along, 1 + curvature * across
+    turned = np.arctan2(sine, cosine)
+    arc = np.divide(turned, curvature, out=along.copy(), where=curvature != 0)
+    return {
+        "d0": (2 * across + curvature * (x**2 + y**2)) / (1 + np.hypot(sine, cosine)),
+        "z0": z - arc * np.sinh(eta),
+        "phi": _wrap(phi - turned),
+    }
+
+
+def _rows(columns: Columns, rows: NDArray[Any]) -> dict[str, Floats]:
+    return {name: np.asarray(column)[rows] for name, column in columns.items()}
+
+
+def _parameters(track: Columns) -> dict[str, Floats]:
+    return {name: track[name] for name in ("pt", "d0", "z0", "phi")} | {
+        "theta": 2 * np.arctan(np.exp(-track["eta"])),
+        "qop": track["charge"] / (track["pt"] * np.cosh(track["eta"])),
+    }
+
+
+def _fill_fit(
+    histograms: Histograms, tracks: Columns, truth: Columns, pt_threshold: float, prefix: str
+) -> None:
+    fitted, true = _parameters(tracks), _parameters(truth)
+    residuals = {name: fitted[name] - true[name] for name in fitted}
+    residuals["phi"] = _wrap(residuals["phi"])
+    residuals["pt"] = residuals["pt"] / truth["pt"]
+    hard = truth["pt"] > pt_threshold
+    for name, along in RESIDUALS.items():
+        stem, values = f"{prefix}residual_{name}", residuals[name]
+        histograms.fill(f"{stem}_vs_pt", (PT, truth["pt"]), (along, values))
+        histograms.fill(f"{stem}_vs_eta", (COARSE_ETA, truth["eta"][hard]), (along, values[hard]))
+    for name, along in PULLS.items():
+        if (sigma := tracks.get(f"sigma_{name}")) is not None:
+            pulls = residuals[name] / np.where(sigma > 0, sigma, np.nan)
+            histograms.fill(f"{prefix}pull_{name}", (along, pulls[hard]))
+            histograms.fill(f"{prefix}pull_{name}_vs_pt", (PT, truth["pt"]), (along, pulls))
+
+
+def fill_tracking(
+    histograms: Histograms,
+    tracks: Columns,
+    particles: Columns,
+    matching: Matching,
+    wanted: NDArray[np.bool_],
+    *,
+    field: float = 2.0,
+    pt_threshold: float = 1.0,
+    prefix: str = "",
+) -> None:
+    """Add one event. Efficiency counts the `wanted` particles; the other rates count all tracks.
+
+    `tracks` has pt, eta, phi, d0, z0 and charge, and for pulls sigma_d0, sigma_z0, sigma_phi,
+    sigma_theta and sigma_qop. `particles` has pt, eta and phi, and for all that involves the
+    perigee charge, vx, vy and vz. Efficiency, residuals and pulls are for particles above
+    `pt_threshold`, unless they are binned in pT.
+    """
+    names = ("pt", "eta", "phi", "charge", "vx", "vy", "vz")
+    truth = {name: particles[name] for name in names if name in particles}
+    with_vertices = len(truth) == len(names)
+
+    counted = np.flatnonzero(wanted)
+    pt = np.asarray(truth["pt"])[counted]
+    histograms.fill_rate(f"{prefix}efficiency_vs_pt", (PT, pt), matching.found[counted])
+    counted = counted[pt > pt_threshold]
+    hard = _rows(truth, counted)
+    columns = {"eta": (ETA, hard["eta"]), "phi": (PHI, hard["phi"])}
+    if with_vertices:
+        columns["radius"] = (RADIUS, np.hypot(hard["vx"], hard["vy"]))
+        columns["d0"] = (D0, np.abs(perigee(hard, field)["d0"]))
+    for name, column in columns.items():
+        histograms.fill_rate(f"{prefix}efficiency_vs_{name}", column, matching.found[counted])
+
+    for name, along in {"eta": ETA, "pt": PT, "phi": PHI, "d0": D0}.items():
+        column = (along, np.abs(tracks[name]) if name == "d0" else tracks[name])
+        histograms.fill_rate(f"{prefix}fake_rate_vs_{name}", column, matching.fake)
+        histograms.fill_rate(f"{prefix}duplicate_rate_vs_{name}", column, matching.duplicate)
+
+    if with_vertices:
+        matched = np.flatnonzero((matching.particle >= 0) & ~matching.duplicate)
+        matched = matched[wanted[matching.particle[matched]]]
+        true = _rows(truth, matching.particle[matched])
+        true |= perigee(true, field)
+        _fill_fit(histograms, _rows(tracks, matched), true, pt_threshold, prefix)
+
+
+def centre_and_width(counts: Floats, edges: Floats) -> tuple[float, float] | None:
+    """The median and half the central 68% of `counts`, which include under- and overflow.
+
+    None for fewer than ten entries, or if that interval leaves the axis.
+    """
+    if counts.sum() < 10:
+        return None
+    below = np.cumsum(counts)[:-1] / counts.sum()
+    levels = np.array([0.158655, 0.5, 0.841345])
+    if below[0] >= levels[0] or below[-1] < levels[-1]:
+        return None
+    low, centre, high = np.interp(levels, below, edges)
+    return float(centre), float(high - low) / 2
+
+
+def _widths(histograms: Histograms, names: Mapping[str, str]) -> dict[str, float]:
+    widths = {}
+    for key, name in names.items():
+        if name in histograms:
+            counts = np.atleast_2d(histograms[name].values(flow=True)).sum(axis=0)
+            if found := centre_and_width(counts, histograms[name].axes[-1].edges):
+                widths[key] = found[1]
+    return widths
+
+
+def tracking_summary(histograms: Histograms, prefix: str = "") -> dict[str, Any]:
+    """The headline figures of what `fill_tracking` filled. A rate without entries is None."""
+    rates = {
+        name: histograms.rate(f"{prefix}{name}_vs_eta")
+        for name in ("efficiency", "fake_rate", "duplicate_rate")
+    }
+    return {name: rate.value for name, rate in rates.items()} | {
+        "counts": {name: rate.as_dict() for name, rate in rates.items()},
+        "resolution": _widths(histograms, {p: f"{prefix}residual_{p}_vs_eta" for p in RESIDUALS}),
+        "pull_width": _widths(histograms, {p: f"{prefix}pull_{p}" for p in PULLS}),
+    }
