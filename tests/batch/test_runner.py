@@ -1,0 +1,147 @@
+import os
+import resource
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toy_job import ToyJob
+from unhelix import batch
+from unhelix.batch.runner import split
+
+EXPECTED = [np.random.default_rng([1, event]).integers(1000) for event in range(20)]
+
+
+@pytest.fixture
+def job(tmp_path):
+    (tmp_path / "log").touch()
+    return ToyJob(tmp_path / "log")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def events_done(job):
+    return sorted(int(note) for note in job.notes() if note.isdigit())
+
+
+def interrupt(job, out):
+    with pytest.raises(ValueError, match="event 13 is bad") as caught:
+        batch.run(replace(job, failure="error"), out)
+    assert "12 events are kept" in caught.value.__notes__[0]
+
+
+@contextmanager
+def room_for(size):
+    """Writes past `size` bytes of a file fail, as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@given(st.integers(0, 50), st.integers(0, 50), st.integers(1, 12), st.integers(1, 5))
+def test_ranges_cover_each_event_once(first, second, most, workers):
+    ranges = split([range(first), range(60, 60 + second)], most, workers)
+    assert [event for each in ranges for event in each] == [*range(first), *range(60, 60 + second)]
+    assert all(0 < len(each) <= most for each in ranges)
+
+
+def test_a_result_is_replaced_only_when_asked(job, out):
+    assert batch.run(job, out) == EXPECTED
+    assert names(out) == ["values.txt"]
+    with pytest.raises(FileExistsError, match="already exists"):
+        batch.run(job, out, resume=True)
+    assert batch.run(replace(job, seed=2), out, overwrite=True) != EXPECTED
+
+
+def test_a_killed_run_resumes_without_redoing_or_importing_dask(job, out):
+    script = (
+        "import pathlib, sys, toy_job, unhelix.batch; assert 'distributed' not in sys.modules;"
+        "unhelix.batch.run(toy_job.ToyJob(pathlib.Path(sys.argv[1]), 1, 'kill'), sys.argv[2])"
+    )
+    path = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    killed = subprocess.run([sys.executable, "-c", script, job.log, out], env=os.environ | path)
+    assert killed.returncode == -9
+    assert names(out) == ["values.txt.ranges"]
+    assert batch.run(job, out, resume=True) == EXPECTED
+    assert events_done(job) == list(range(20))
+    assert names(out) == ["values.txt"]
+
+
+def test_kept_ranges_are_neither_dropped_unasked_nor_mixed_with_other_settings(job, out):
+    interrupt(job, out)
+    with pytest.raises(FileExistsError, match="--resume"):
+        batch.run(job, out)
+    with pytest.raises(ValueError, match="settings seed was 1 and is now 2"):
+        batch.run(replace(job, seed=2), out, resume=True)
+    with pytest.raises(ValueError, match="events was 20 and is now 8"):
+        batch.run(replace(job, n_events=8), out, resume=True)
+    assert batch.run(replace(job, seed=2), out, overwrite=True)[:12] != EXPECTED[:12]
+
+
+def test_a_truncated_range_is_redone(job, out):
+    interrupt(job, out)
+    os.truncate(sorted(out.glob("*/*.npz"))[1], 100)
+    assert batch.run(job, out, resume=True) == EXPECTED
+
+
+@pytest.mark.parametrize("room", [200, 10_000], ids=["for a range", "for the output"])
+def test_a_full_disk_loses_nothing(job, out, room):
+    interrupt(job, out)
+    with pytest.raises(OSError, match="too large"), room_for(room):
+        batch.run(job, out, resume=True)
+    assert names(out) == ["values.txt.ranges"]
+    assert {Path(name).suffix for name in names(out / "values.txt.ranges")} == {".json", ".npz"}
+    assert batch.run(job, out, resume=True) == EXPECTED
+    assert events_done(job)[:12] == list(range(12))
+
+
+def test_a_run_that_fails_at_once_leaves_nothing(job, out):
+    with pytest.raises(OSError, match="too large"), room_for(200):
+        batch.run(job, out)
+    assert not out.exists()
+
+
+def test_local_workers_give_the_same_although_one_is_lost(job, out):
+    assert batch.run(replace(job, failure="kill"), out, workers=2) == EXPECTED
+    assert "failed" in job.notes()
+    assert job.notes().count("built") <= 3
+
+
+def test_a_users_cluster_serves_by_client_or_address_and_stays_up(job, out):
+    from distributed import Client, LocalCluster
+
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": quiet}
+    with LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster:
+        with Client(cluster) as client:
+            with pytest.raises(ValueError, match="event 13 is bad"):
+                batch.run(replace(job, failure="error"), out, client=client)
+            assert job.notes().count("built") == 1
+            assert batch.run(job, out, client=client, resume=True) == EXPECTED
+        address = cluster.scheduler_address
+        assert batch.run(job, out, scheduler=address, overwrite=True) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"workers": 0}, "workers must be"), ({"workers": 2, "client": object()}, "one of workers")],
+)
+def test_a_bad_choice_of_cluster_is_named(job, out, options, message):
+    with pytest.raises(ValueError, match=message):
+        batch.run(job, out, **options)
