@@ -67,8 +67,11 @@ class EventSource:
         streams = np.random.SeedSequence(self.settings.seed, spawn_key=(number,)).spawn(4)
         for_vertex, for_hard, for_long_lived, for_pileup = map(np.random.default_rng, streams)
         vertex = for_vertex.normal(0, BEAM_SPOT)
-        hard = self._hard_process(number, for_hard, seconds)
-        hard["position"] += vertex
+        if self.file is not None:
+            hard = self.file.event(number, vertex)
+        else:
+            hard = self._hard_process(number, for_hard, seconds)
+            hard["position"] += vertex
         long_lived = self._long_lived(for_long_lived, vertex)
         vertices = [hard, long_lived, *self._pileup(for_pileup, seconds)]
         seconds["event source"] = time.thread_time() - start - sum(seconds.values())
@@ -77,8 +80,6 @@ class EventSource:
     def _hard_process(
         self, number: int, rng: np.random.Generator, seconds: dict[str, float]
     ) -> Particles:
-        if self.file is not None:
-            return self.file.event(number)
         if self.settings.source == "ttbar":
             return collision("ttbar", self._first_seed + POOL_SIZE + number, seconds)
         if self.settings.source == "gun":

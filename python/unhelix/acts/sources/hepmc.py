@@ -12,12 +12,15 @@ from typing import IO, Any
 
 import numpy as np
 
-from unhelix.acts.sources.particles import Particles, in_acceptance, make_particles
+from unhelix.acts.sources.particles import Floats, Particles, in_acceptance, make_particles
+from unhelix.io.tables import refuse_lfs_pointer
 from unhelix.output import PathLike
 
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 #: Events read at once, so that threads which ask out of order do not rewind a compressed file.
 BLOCK = 32
+#: A vertex within this many mm of the origin lies on it.
+ORIGIN = 1e-6
 
 
 class HepMCFile:
@@ -25,6 +28,7 @@ class HepMCFile:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
+        refuse_lfs_pointer(self.path)
         self._file: IO[bytes] = OPENERS.get(self.path.suffix.lower(), open)(self.path, "rb")
         self._texts: dict[int, bytes] = {}
         with self._reading():
@@ -39,8 +43,11 @@ class HepMCFile:
         if hasattr(self, "_file"):
             self._file.close()
 
-    def event(self, number: int) -> Particles:
-        """Event `number`, counted from 0 in the file's order. Only one thread may call this."""
+    def event(self, number: int, vertex: Floats) -> Particles:
+        """Event `number`, counted from 0 in the file's order. Only one thread may call this.
+
+        It is moved to `vertex`, unless the file has already moved it away from the origin.
+        """
         import pyhepmc.io
 
         if not 0 <= number < len(self):
@@ -49,6 +56,7 @@ class HepMCFile:
         hepmc2 = b"IO_GenEvent" in self._header
         reader = pyhepmc.io.ReaderAsciiHepMC2 if hepmc2 else pyhepmc.io.ReaderAscii
         pyhepmc.Setup.print_errors = pyhepmc.Setup.print_warnings = False
+        pyhepmc.Setup.debug_level = 0
         with pyhepmc.io.pyiostream(io.BytesIO(text)) as stream:
             event = reader(stream).read()
         if event is None:
@@ -63,6 +71,8 @@ class HepMCFile:
         particles = make_particles([p.pid for p in stable], momentum[:, :3], position)
         written = np.abs([particle.generated_mass for particle in stable])
         particles["mass"] = np.where(np.isnan(particles["mass"]), written, particles["mass"])
+        if any(np.abs(tuple(each.position)[:3]).max() < ORIGIN for each in event.vertices):
+            particles["position"] += vertex
         return in_acceptance(particles)
 
     def _index(self) -> list[int]:
@@ -70,13 +80,19 @@ class HepMCFile:
         if b"HepMC::" not in self._file.read(4096):
             raise ValueError(f"{self.path} is not an ASCII HepMC3 file: it has no HepMC:: header")
         self._file.seek(0)
-        starts, offset = [], 0
+        starts, offset, opening = [], 0, b""
         for line in self._file:
             if line.startswith(b"E "):
                 starts.append(offset)
+                opening = line
             offset += len(line)
         if not starts:
             raise ValueError(f"{self.path} holds no events")
+        self._file.seek(starts[-1])
+        last = self._file.read()
+        whole = last.endswith(b"\n") and opening.split()[3:4] == [b"%d" % last.count(b"\nP ")]
+        if not whole and b"END_EVENT_LISTING" not in last:
+            raise EOFError(f"it ends inside event {len(starts) - 1}")
         return [*starts, offset]
 
     def _text(self, number: int) -> bytes:

@@ -1,0 +1,152 @@
+import gzip
+from dataclasses import replace
+
+import numpy as np
+import pyhepmc
+import pytest
+
+from unhelix.acts import ChainSettings, EventSettings
+from unhelix.acts.sources.events import EventSource
+
+NOTHING = EventSettings(source="none", pileup=0)
+
+
+def particles(settings, number=0):
+    return np.concatenate(EventSource(settings).event(number).vertices)
+
+
+def test_an_event_depends_only_on_the_seed_and_its_number():
+    settings = EventSettings(pileup=5, llp="decays", seed=7)
+    forward = [particles(settings, k) for k in range(3)]
+    for seed in (8, 9):  # these also push seed 7's pile-up out of memory
+        assert len(particles(replace(settings, seed=seed))) != len(forward[0])
+    for k in (2, 0, 1):
+        np.testing.assert_array_equal(particles(settings, k), forward[k])
+    assert len({len(event) for event in forward}) == 3
+
+
+def test_collisions_look_like_those_of_the_lhc():
+    hard, long_lived, *pileup = EventSource(EventSettings(pileup=150, seed=7)).event(0).vertices
+    assert (len(long_lived), len(pileup)) == (0, 150)
+    assert np.hypot(*hard["momentum"][:, :2].T).sum() > 100
+    assert 28 < np.mean([len(collision) for collision in pileup]) < 44
+    assert 45 < np.std([np.median(c["position"][:, 2]) for c in pileup if len(c)]) < 66
+    px, py, pz = np.concatenate(pileup)["momentum"].T
+    assert np.hypot(px, py).min() > 0.15
+    assert np.abs(np.arcsinh(pz / np.hypot(px, py))).max() < 3
+
+
+def test_gun_shoots_both_charges_within_its_limits():
+    shot = particles(EventSettings(source="gun", gun_pdg=321, gun_min_pt=2, gun_max_pt=3))
+    pt = np.hypot(*shot["momentum"][:, :2].T)
+    assert len(shot) == 100
+    assert 2 <= pt.min() < pt.max() <= 3
+    assert set(zip(shot["pdg"], shot["charge"], strict=True)) == {(321, 1), (-321, -1)}
+    np.testing.assert_allclose(shot["mass"], 0.4937, atol=1e-4)
+
+
+def test_displaced_muons_fill_their_ranges():
+    muons = particles(replace(NOTHING, llp="muons", llp_count=2000))
+    start, flight = (muons[name][:, :2] @ [1, 1j] for name in ("position", "momentum"))
+    assert np.percentile(abs(start), [0, 50, 100]) == pytest.approx([10, 155, 300], abs=8)
+    assert np.percentile(abs(flight), [0, 50, 100]) == pytest.approx([1, 20**0.5, 20], rel=0.08)
+    assert 0.79 < np.abs(np.angle(flight / start)).max() <= 0.8
+
+
+def test_decays_have_the_chosen_mass_and_lifetime():
+    settings = replace(
+        NOTHING, llp="decays", llp_count=4000, llp_mass=0.5, llp_ctau=27, llp_pdg=211
+    )
+    pairs = particles(settings).reshape(-1, 2)
+    energy = np.sqrt((pairs["momentum"] ** 2).sum(axis=2) + pairs["mass"] ** 2).sum(axis=1)
+    parent = pairs["momentum"].sum(axis=1)
+    np.testing.assert_allclose(energy**2 - (parent**2).sum(axis=1), 0.25, rtol=1e-6)
+    assert not pairs["charge"].sum(axis=1).any()
+    proper = np.hypot(*pairs["position"][:, 0, :2].T) * 0.5 / np.hypot(*parent[:, :2].T)
+    assert (proper.mean(), proper.std()) == pytest.approx((27, 27), rel=0.07)
+
+
+@pytest.fixture
+def hepmc_file(tmp_path):
+    """Event k holds, in MeV and cm, a pi+ of k + 1 GeV, a photon, and a K0 that decays at 3 cm."""
+    path = tmp_path / "events.hepmc3"
+    with pyhepmc.open(path, "w") as file:
+        for k in range(70):
+            event = pyhepmc.GenEvent(pyhepmc.Units.MEV, pyhepmc.Units.CM)
+            collision, decay = pyhepmc.GenVertex(), pyhepmc.GenVertex((3, 0, 0, 3))
+            kaon = pyhepmc.GenParticle((900, 0, 0, 1030), 310, 2)
+            collision.add_particle_in(pyhepmc.GenParticle((0, 0, 7e6, 7e6), 2212, 4))
+            collision.add_particle_out(pyhepmc.GenParticle((0, 1e3 * (k + 1), 0, 1e5), 211, 1))
+            collision.add_particle_out(pyhepmc.GenParticle((500, 0, 0, 500), 22, 1))
+            collision.add_particle_out(kaon)
+            decay.add_particle_in(kaon)
+            decay.add_particle_out(pyhepmc.GenParticle((450, 200, 0, 515), -211, 1))
+            event.add_vertex(collision)
+            event.add_vertex(decay)
+            file.write(event)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("plain.hepmc", bytes),
+        ("packed.hepmc.GZ", gzip.compress),
+        ("windows.txt", lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")),
+        ("open-ended.txt", lambda text: text[: text.rindex(b"HepMC::")]),
+        ("titled.txt", lambda text: b"My events\n" + text.replace(b"\nE ", b"\n\nE ")),
+    ],
+)
+def test_hepmc_events_are_read_in_any_order(hepmc_file, name, save):
+    path = hepmc_file.with_name(name)
+    path.write_bytes(save(hepmc_file.read_bytes()))
+    source = EventSource(EventSettings(hepmc=str(path)))
+    assert len(source.file) == 70
+    for k in (69, 0, 33, 31):
+        prompt, late = np.concatenate(source.event(k).vertices)
+        assert (prompt["pdg"], late["charge"]) == (211, -1)
+        assert prompt["position"].all()
+        assert prompt["momentum"] == pytest.approx([0, k + 1, 0])
+        assert late["position"] - prompt["position"] == pytest.approx([30, 0, 0, 30])
+    with pytest.raises(ValueError, match="holds 70 events"):
+        source.event(70)
+
+
+def test_hepmc_events_that_have_a_vertex_keep_it(hepmc_file):
+    text = hepmc_file.read_text()
+    hepmc_file.write_text(text.replace("E 0 2 5\n", "E 0 2 5 @ 0 0 7 0\n"))
+    assert particles(EventSettings(hepmc=str(hepmc_file)))["position"][0].tolist() == [0, 0, 70, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "cause"),
+    [
+        ("a.hepmc", lambda text: b"x,y,z\n1,2,3\n", "not an ASCII HepMC3 file"),
+        ("a.hepmc", lambda text: text[: text.index(b"\nE ")], "holds no events"),
+        ("a.hepmc", lambda text: text[:-200], "cut short"),
+        ("a.hepmc", lambda text: text[: text.rindex(b" 1\n") - 60], "cut short"),
+        ("a.gz", lambda text: gzip.compress(text)[:-200], "cut short"),
+    ],
+)
+def test_bad_hepmc_files_are_refused_quietly(hepmc_file, name, save, cause, capfd):
+    path = hepmc_file.with_name(name)
+    path.write_bytes(save(hepmc_file.read_bytes()))
+    with pytest.raises(ValueError, match=cause):
+        particles(EventSettings(hepmc=str(path)), 69)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"pileup": -1}, "pileup .* got -1"),
+        ({"field": 0}, "field .* got 0"),
+        ({"gun_min_pt": 20}, "gun_min_pt .* got 20"),
+        ({"source": "gun", "hepmc": "a"}, "hepmc .* 'gun'"),
+        ({"seeder": "triplet", "displaced": True}, "displaced needs seeder"),
+        ({"llp": "decays", "llp_mass": 0.2}, "llp_mass .* got 0.2"),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    with pytest.raises(ValueError, match=message):
+        EventSource(ChainSettings(**settings))
