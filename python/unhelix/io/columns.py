@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ class Table(ABC):
             return np.append(values, values.dtype.type(0))[
                 np.where(np.diff(offsets) > 0, offsets[:-1], -1)
             ]
-        return np.fromiter(np.split(values, offsets[1:-1]), object, len(offsets) - 1)
+        return np.fromiter((values[a:b] for a, b in pairwise(offsets.tolist())), object)
 
 
 def is_id(key: str) -> bool:
@@ -108,4 +109,6 @@ def _as_ids(values: NDArray[Any], where: str) -> NDArray[np.uint64]:
                 "save ids as integers"
             )
         values = values.astype(np.int64)
-    return values.astype(np.uint64, copy=False)
+    return (
+        values.view(np.uint64) if values.dtype == np.int64 else values.astype(np.uint64, copy=False)
+    )

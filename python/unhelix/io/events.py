@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,12 @@ EVENT_ID = ("event_id", "event", "event_nr", "event_number", "evt", "evt_id")
 
 
 class Span(NamedTuple):
-    """The rows from an event's first to its last. Rows of other events may lie between."""
+    """The rows from an event's first to its last."""
 
     event_id: int | None = None  #: None if the table has no such column
     start: int = 0
     stop: int | None = None  #: None for a table that is one event
+    mixed: bool = False  #: rows of other events lie between
 
 
 class EventTable:
@@ -26,10 +27,9 @@ class EventTable:
 
     def __init__(self, table: Table, keys: Sequence[str]) -> None:
         self.table = table
-        self._keys = list(keys)
-        self._stream: Iterator[tuple[int, Batch]] | None = None
-        self._held: Batch = {}
-        self._first = self._end = 0  # the rows that are held
+        self._keys = [key for key in keys if key != "event_id"]
+        self._stream: Iterator[tuple[int, Batch]] = iter(())
+        self._held: list[tuple[int, int, Batch]] = []  # first row, end, columns
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -51,13 +51,17 @@ class EventTable:
         """One event's columns, flat."""
         if span.stop is None:
             return self._whole()
+        if span.mixed and "event_id" not in self._keys:
+            self._keys, self._held = [*self._keys, "event_id"], []
         self._hold(span.start, span.stop)
-        rows = slice(span.start - self._first, span.stop - self._first)
-        event = {key: values[rows] for key, values in self._held.items()}
-        if self.table.ragged:
-            return self._unpacked(event, span)
-        mine = event["event_id"] == span.event_id
-        return event if mine.all() else {key: values[mine] for key, values in event.items()}
+        pieces = []
+        for first, end, batch in self._held:
+            if span.start < end and first < span.stop:
+                rows: Any = slice(max(span.start - first, 0), span.stop - first)
+                if span.mixed:
+                    rows = np.flatnonzero(batch["event_id"] == span.event_id)
+                pieces.append({key: values[rows] for key, values in batch.items()})
+        return self._unpacked(pieces[0], span) if self.table.ragged else join(pieces, self._keys)
 
     def _flat_spans(self, batches: Iterator[tuple[int, NDArray[np.uint64]]]) -> list[Span]:
         found: dict[int, list[int]] = {}
@@ -68,7 +72,10 @@ class EventTable:
                 entry = found.setdefault(event_id, [start, stop, 0])
                 entry[1:] = stop, entry[2] + stop - start
                 self._check_size(entry[2])
-        return [Span(event_id, start, stop) for event_id, (start, stop, _) in found.items()]
+        return [
+            Span(event_id, start, stop, n < stop - start)
+            for event_id, (start, stop, n) in found.items()
+        ]
 
     def _whole(self) -> Batch:
         self._check_size(self.table.n_rows or 0)
@@ -79,35 +86,30 @@ class EventTable:
         return join(batches, self._keys)
 
     def _hold(self, start: int, stop: int) -> None:
-        if self._first <= start and stop <= self._end:
-            return
+        """Have the batches with rows `start` to `stop` in hand, and no earlier ones."""
+        held = self._held
         # A table that knows its length can also jump ahead.
-        far_ahead = self.table.n_rows is not None and start > 2 * self._end - self._first
-        if self._stream is None or start < self._first or far_ahead:
-            self._stream = self.table.batches(self._keys, start)
-            self._first = self._end = 0
-        pieces = []
-        if start < self._end:
-            pieces.append({key: v[start - self._first :] for key, v in self._held.items()})
-        while self._end < stop:
+        far_ahead = held and self.table.n_rows and start > 2 * held[-1][1] - held[-1][0]
+        if not held or start < held[0][0] or far_ahead:
+            self._stream, held = self.table.batches(self._keys, start), []
+        while not held or held[-1][1] < stop:
             first, batch = next(self._stream, (0, {}))
             if not batch:
                 raise ValueError(f"{self.table.path} changed while it was being read")
-            self._end = first + len(batch[self._keys[0]])
-            if self._end > start:
-                pieces.append({key: v[max(start - first, 0) :] for key, v in batch.items()})
-        self._held, self._first = join(pieces, self._keys), start
+            held = [entry for entry in held if entry[1] > start]
+            held.append((first, first + len(batch[self._keys[0]]), batch))
+        self._held = held
 
     def _unpacked(self, row: Batch, span: Span) -> Batch:
         """The lists in one row. A single number stands for a list of equal ones."""
-        cells = {key: values[0] for key, values in row.items() if key != "event_id"}
-        lengths = {key: len(cell) for key, cell in cells.items() if np.ndim(cell)}
+        cells = {key: values[0] for key, values in row.items()}
+        lengths = {key: len(cell) for key, cell in cells.items() if cell.ndim}
         if len(set(lengths.values())) > 1:
             found = ", ".join(f"{n} {self.table.columns[key]}" for key, n in lengths.items())
             raise ValueError(f"{self.table.path}, entry {span.start}: unequal lengths: {found}")
         length = max(lengths.values(), default=1)
         self._check_size(length)
-        return {key: c if np.ndim(c) else np.full(length, c) for key, c in cells.items()}
+        return {key: c if c.ndim else np.full(length, c) for key, c in cells.items()}
 
     def _check_size(self, rows: int) -> None:
         if rows > MAX_HITS:

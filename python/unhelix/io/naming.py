@@ -1,5 +1,6 @@
 """Which files hold hits, and which files beside them hold their truth, going by their names."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -46,16 +47,15 @@ def companion(path: Path, kinds: Sequence[str]) -> Path | None:
 
     The word may be in the names of the two folders above as well, as in `hits/hits_0.parquet`.
     """
-    path = path.absolute()
+    parts = path.absolute().parts
     for kind in kinds:
-        for depth in (1, 2, 3):
-            renamed = [_renamed(part, kind) for part in path.parts[-depth:]]
-            file = Path(*path.parts[:-depth], *renamed)
-            if file == path:
-                continue
-            for name in (file.name, f"{file.name}.gz", file.name.removesuffix(".gz")):
-                if file.with_name(name).is_file():
-                    return file.with_name(name)
+        renamed = [_renamed(part, kind) for part in parts[-3:]]
+        for tail in dict.fromkeys((*parts[-3:-n], *renamed[-n:]) for n in (1, 2, 3)):
+            if tail != parts[-3:]:
+                name = os.path.join(*parts[:-3], *tail).removesuffix(".gz")  # noqa: PTH118
+                for file in (name, f"{name}.gz"):
+                    if os.path.isfile(file):  # noqa: PTH113 - pathlib costs as much as the read
+                        return Path(file)
     return None
 
 

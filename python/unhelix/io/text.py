@@ -145,7 +145,7 @@ def _find_header(lines: Sequence[bytes], schema: Schema) -> tuple[int, str, list
         cells = _split(line, best[1])
         if most and len(cells) == len(best[2]) and all(cells) and cells[0][-1].isdigit():
             break  # the first row of numbers
-        for separator in SEPARATORS:
+        for separator in [s for s in SEPARATORS if s.encode() in line] or [","]:
             names = _split(line.removeprefix(b"#"), separator)
             count = len(match_columns(names, schema))
             if count > most or (count and count == most and number > best[0]):
