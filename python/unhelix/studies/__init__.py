@@ -1,0 +1,1 @@
+"""Work that joins several packages: calibration, training, and the papers' studies."""
