@@ -41,6 +41,11 @@ class Layer:
     sigma_v: float | None = None  #: and along z (cylinder) or r (disc)
     volume: int = 0  #: the ids that hit files and ACTS give this layer
     layer: int = 0
+    #: ACTS joins two stereo strips along a line from the origin, so the point of a track that
+    #: slopes in azimuth slides along v by this many mm per unit slope: the gap between the sides
+    #: over the difference of their angles, inner minus outer. Hits that did not slide fit too.
+    stereo_shift: float = 0.0
+    stereo_angle: float = 0.0  #: the mean of those angles: azimuthal position gained per unit v
 
     def __post_init__(self) -> None:
         _check_shape(self.shape)
@@ -52,6 +57,11 @@ class Layer:
             raise ValueError(f"a layer needs z_min <= z_max, got {self.z_min}, {self.z_max} mm")
         if not all(0 < sigma < math.inf for sigma in self.resolution):
             raise ValueError(f"sigma_u and sigma_v must be positive, got {self.resolution} mm")
+        if not (abs(self.stereo_shift) < 1e4 and abs(self.stereo_angle) < 1):
+            raise ValueError(
+                "stereo_shift must be under 10 m and stereo_angle under 1, "
+                f"got {self.stereo_shift} mm, {self.stereo_angle}"
+            )
 
     @property
     def resolution(self) -> tuple[float, float]:
@@ -90,9 +100,18 @@ class Detector:
     #: All matter that tracks cross, sensors included. If empty, each layer gets a typical amount.
     material: tuple[Material, ...] = ()
     field: float = 2.0  #: T, along z, at the centre
-    #: (|z| in mm, Bz there over Bz at the centre), for a field that weakens toward the ends.
+    #: (|z| in mm, Bz on the axis there over Bz at the centre), for a field that weakens toward the
+    #: ends. The radial field follows from its slope.
     field_profile: tuple[tuple[float, float], ...] = ()
 
     def __post_init__(self) -> None:
         if not 3 <= len(self.layers) <= MAX_LAYERS:
             raise ValueError(f"a detector needs 3 to {MAX_LAYERS} layers, got {len(self.layers)}")
+        if not math.isfinite(self.field):
+            raise ValueError(f"field must be finite, got {self.field} T")
+        rising = all(0 <= a[0] < b[0] < math.inf for a, b in pairwise(self.field_profile))
+        if not rising or not all(z >= 0 and abs(ratio) < 10 for z, ratio in self.field_profile):
+            raise ValueError(
+                "field_profile needs rising |z|, each with the field's share of its central "
+                f"value, got {self.field_profile}"
+            )

@@ -94,7 +94,9 @@ def rejection_by_pt(
     for low, high in pairwise(PT_BINS):
         if (inside := (sizes > low) & (sizes <= high)).any():
             share = float(np.average(scores[inside] < threshold, weights=weights[inside]))
-            rows.append({"low": low, "high": high, "clusters": int(inside.sum()), "rejection": share})
+            rows.append(
+                {"low": low, "high": high, "clusters": int(inside.sum()), "rejection": share}
+            )
     return rows
 
 

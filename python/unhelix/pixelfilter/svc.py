@@ -146,7 +146,10 @@ class MixedKernelSVC(ClassifierMixin, BaseEstimator):
             max_iter=ITERATIONS_PER_SAMPLE * max(len(X), 1000),
         ).fit(kernel(X, X), sign)
         weights, bias = svc.dual_coef_[0], float(svc.intercept_[0])
-        self.machine_, self.n_iter_ = Machine(kernel, X[svc.support_], weights, bias), svc.n_iter_[0]
+        self.machine_, self.n_iter_ = (
+            Machine(kernel, X[svc.support_], weights, bias),
+            svc.n_iter_[0],
+        )
 
         # A convex problem never does worse than a constant. An indefinite kernel has stationary
         # points that do, and some even rank their own training samples backwards.

@@ -31,5 +31,5 @@ class SeederSettings(Settings):
         super().__post_init__()
         if self.field is not None and abs(self.field) < 0.05:
             raise ValueError(
-                f"field must be at least 0.05 T of either sign to measure momentum, got {self.field} T"
+                f"field must be at least 0.05 T, of either sign, to bend tracks, got {self.field} T"
             )

@@ -1,0 +1,60 @@
+#include "unhelix/seeder.hpp"
+
+#include <pybind11/stl.h>
+
+#include <optional>
+
+#include "bindings.hpp"
+
+namespace unhelix::bindings {
+namespace {
+
+py::dict to_columns(Tracks&& t) {
+  using namespace py::literals;
+  return py::dict("offsets"_a = to_numpy(std::move(t.offsets)), "hits"_a = to_numpy(std::move(t.hits)),
+                  "seeds"_a = to_numpy(std::move(t.seeds)), "pt"_a = to_numpy(std::move(t.pt)),
+                  "eta"_a = to_numpy(std::move(t.eta)), "phi"_a = to_numpy(std::move(t.phi)),
+                  "d0"_a = to_numpy(std::move(t.d0)), "z0"_a = to_numpy(std::move(t.z0)),
+                  "charge"_a = to_numpy(std::move(t.charge)), "chi2"_a = to_numpy(std::move(t.chi2)),
+                  "ndf"_a = to_numpy(std::move(t.ndf)), "displaced"_a = to_numpy(std::move(t.displaced)),
+                  "covariance"_a = to_numpy(std::move(t.covariance)), "n_off_layer"_a = t.off_layer,
+                  "n_capped"_a = t.capped);
+}
+
+py::dict search(const Seeder& seeder, const Array<float>& x, const Array<float>& y,
+                const Array<float>& z, std::optional<float> mass) {
+  const Points points{column(x, "x"), column(y, "y", x.size()), column(z, "z", x.size())};
+  Tracks tracks;
+  {
+    py::gil_scoped_release released;
+    tracks = mass ? seeder.fit(points, *mass) : seeder.find(points);
+  }
+  return to_columns(std::move(tracks));
+}
+
+void define(py::module_& module) {
+  using py::arg;
+  module.attr("MAX_POINTS") = Seeder::kMaxPoints;
+  py::class_<Layer>(module, "Layer")
+      .def(py::init<bool, float, float, float, float, float, float, bool, float, float>());
+  py::class_<Material>(module, "Material")
+      .def(py::init<bool, float, std::vector<float>, std::vector<float>, float>());
+  py::class_<Tracker>(module, "Tracker")
+      .def(py::init<std::vector<Layer>, std::vector<Material>, std::vector<std::pair<float, float>>>());
+  py::class_<Seeder>(module, "Seeder")
+      .def(py::init([](const Tracker& tracker, float field, float min_pt, bool displaced,
+                       float max_d0, float max_z0, float beam_x, float beam_y, float beam_z,
+                       int threads, const std::string& simd) {
+             return std::make_unique<Seeder>(
+                 tracker, Seeder::Config{field, min_pt, displaced, max_d0, max_z0, beam_x, beam_y,
+                                         beam_z, threads, choose_isa(simd)});
+           }),
+           arg("tracker"), py::kw_only(), arg("field"), arg("min_pt"), arg("displaced"), arg("max_d0"),
+           arg("max_z0"), arg("beam_x"), arg("beam_y"), arg("beam_z"), arg("threads"), arg("simd"))
+      .def("search", &search, arg("x"), arg("y"), arg("z"), arg("mass"));
+}
+
+const Submodule submodule("seeder", define);
+
+}  // namespace
+}  // namespace unhelix::bindings

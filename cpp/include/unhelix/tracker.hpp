@@ -1,0 +1,38 @@
+// A tracker of cylinders and discs about the z axis, as data. Lengths in mm.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+namespace unhelix {
+
+/// A barrel layer or a disc, as the box in (r, z) that holds its sensors.
+struct Layer {
+  bool disc = false;
+  float r_min = 0, r_max = 0, z_min = 0, z_max = 0;
+  float sigma_u = 0;    ///< resolution in the azimuthal direction
+  float sigma_v = 0;    ///< resolution along z (cylinder) or r (disc)
+  bool stereo = false;  ///< points come from two crossed strips
+  /// How far a stereo point slides along v per unit of the track's azimuthal slope.
+  float stereo_shift = 0;
+  float stereo_angle = 0;  ///< azimuthal slide per unit of that slide
+};
+
+/// A thin shell of matter, binned along z (cylinder) or r (disc).
+struct Material {
+  bool disc = false;
+  float position = 0;        ///< its radius or z
+  std::vector<float> edges;  ///< rising, one more than `x0`
+  std::vector<float> x0;     ///< radiation lengths at normal incidence
+  float grams_per_x0 = 30;   ///< radiation length, g/cm2
+};
+
+struct Tracker {
+  std::vector<Layer> layers;
+  /// Everything that scatters, sensors included. If empty, each layer gets a typical amount.
+  std::vector<Material> material;
+  /// (|z|, Bz there over Bz at the centre), rising in |z|. Empty for a uniform field.
+  std::vector<std::pair<float, float>> field_profile;
+};
+
+}  // namespace unhelix

@@ -1,0 +1,147 @@
+#include "finder.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "parallel.hpp"
+#include "tuning.hpp"
+
+namespace unhelix {
+namespace {
+
+constexpr std::int32_t kAnchorsPerTask = 4096;  // bounds a task's memory, and lets threads share
+
+[[noreturn]] void refuse_non_finite(const Points& p) {
+  std::size_t i = 0;
+  while (std::isfinite(p.x[i]) && std::isfinite(p.y[i]) && std::isfinite(p.z[i])) ++i;
+  throw std::invalid_argument("coordinates must be finite, but hit " + std::to_string(i) +
+                              " is at (" + std::to_string(p.x[i]) + ", " + std::to_string(p.y[i]) +
+                              ", " + std::to_string(p.z[i]) + ")");
+}
+
+}  // namespace
+
+Finder::Finder(const Geometry& geometry, const Seeder::Config& config)
+    : geometry_(geometry), config_(config), workers_(config.threads) {}
+
+const std::vector<bool>& Finder::begin(const Points& points) {
+  const auto index = [&](auto isa) { return index_hits<isa()>(geometry_, points, index_); };
+  if (!dispatch(config_.isa, index)) refuse_non_finite(points);
+  tracks_ = {};
+  tracks_.off_layer = points.x.size() - index_.size;
+  indexed_afresh_ = true;
+  present_.clear();
+  for (const auto& layer : index_.layers) present_.push_back(layer.size > 0);
+  return present_;
+}
+
+void Finder::run(const Pass& pass, std::span<const Wave> waves) {
+  if (!std::exchange(indexed_afresh_, false)) {
+    dispatch(config_.isa, [&](auto isa) { drop_claimed<isa()>(index_); });
+  }
+  for (auto& worker : workers_) {
+    worker.found.candidates.clear();
+    worker.found.hits.clear();
+  }
+  waiting_.clear();
+  for (const Wave& wave : waves) {
+    search(pass, wave);
+    settle(pass, tuning::kSureScore);
+  }
+  settle(pass, 0);
+}
+
+Tracks Finder::end() { return std::move(tracks_); }
+
+void Finder::search(const Pass& pass, const Wave& wave) {
+  tasks_.clear();
+  for (const Route& route : wave) {
+    if (index_.layers[route.partner].size == 0) continue;
+    const auto& layer = index_.layers[route.anchor];
+    const std::int32_t end = layer.begin + layer.size;
+    for (std::int32_t slot = layer.begin; slot < end; slot += kAnchorsPerTask) {
+      tasks_.push_back({&route, slot, std::min(slot + kAnchorsPerTask, end)});
+    }
+  }
+  std::vector<std::size_t> known;
+  for (const auto& worker : workers_) known.push_back(worker.found.candidates.size());
+
+  const Search search{geometry_, config_, pass, index_, present_};
+  const int threads = index_.size < tuning::kSparseEventHits ? 1 : config_.threads;
+  parallel_for(tasks_.size(), threads, [&](std::size_t i, int number) {
+    const Task& task = tasks_[i];
+    Worker& worker = workers_[number];
+    dispatch(config_.isa, [&](auto isa) {
+      find_trials<isa()>(search, *task.route, task.begin, task.end, worker.trials, worker.found.capped);
+      grow_peaks<isa()>(search, *task.route, worker.trials, worker.found);
+    });
+  });
+
+  for (int number = 0; number < std::ssize(workers_); ++number) {
+    Found& found = workers_[number].found;
+    tracks_.capped += std::exchange(found.capped, 0);
+    for (std::size_t i = known[number]; i < found.candidates.size(); ++i) {
+      const Candidate& c = found.candidates[i];
+      const std::int32_t ends = found.hits[c.first_hit].slot + found.hits[c.first_hit + c.hits - 1].slot;
+      waiting_.push_back({c.score, ends, number, std::int32_t(i)});
+    }
+  }
+}
+
+// The best candidates claim their hits first. Their order must not depend on who found them.
+void Finder::settle(const Pass& pass, float least_score) {
+  const auto ready = std::ranges::partition(waiting_, [&](const Entry& e) { return e.score < least_score; });
+  std::ranges::sort(ready, [](const Entry& a, const Entry& b) {
+    return a.score != b.score ? a.score > b.score : a.anchor_order < b.anchor_order;
+  });
+  for (const Entry& entry : ready) {
+    const Found& found = workers_[entry.worker].found;
+    const Candidate& candidate = found.candidates[entry.candidate];
+    free_hits_.clear();
+    for (const auto& hit : std::span(found.hits).subspan(candidate.first_hit, candidate.hits)) {
+      if (!index_.claimed(hit.slot)) free_hits_.push_back(hit);
+    }
+    // Close tracks do share hits, but a second version of one track shares most.
+    const int shared = candidate.hits - int(free_hits_.size());
+    if (shared <= (candidate.hits - 2) / 3) accept(pass, candidate, free_hits_);
+  }
+  waiting_.erase(ready.begin(), ready.end());
+}
+
+void Finder::accept(const Pass& pass, const Candidate& c, std::span<const TrackHit> hits) {
+  std::int32_t points[256];
+  for (std::size_t i = 0; i < hits.size(); ++i) points[i] = index_.point[hits[i].slot];
+  dispatch(config_.isa, [&](auto isa) { claim_hits<isa()>(geometry_, hits, c.curvature, index_, tracks_); });
+
+  const float per_pt = kGeVPerTeslaMm * std::abs(config_.field);
+  const float k = std::max(std::abs(c.curvature), 1e-9f);
+  if (k - std::min(2 * c.curvature_error, 0.1f * k) > per_pt / config_.min_pt) {
+    tracks_.hits.resize(tracks_.offsets.back());
+    tracks_.layers.resize(tracks_.offsets.back());
+    return;
+  }
+  std::size_t n = hits.size();
+  while (n > 3 && geometry_.surfaces[hits[n - 1].layer].stereo) --n;
+  const int mode = int(tuning::kSeedMode);
+  std::size_t a = 0, b = n / 2, e = n - 1;
+  if (mode == 1) b = 1, e = 2;
+  if (mode == 2) e = std::min<std::size_t>(n - 1, 4), b = e / 2;
+  if (mode == 3) e = std::min<std::size_t>(n - 1, 3), b = 1;
+  if (mode == 4 && n > 3) a = 1, e = std::min<std::size_t>(n - 1, 5), b = (e + 1) / 2;
+  tracks_.seeds.insert(tracks_.seeds.end(), {points[a], points[b], points[e]});
+  tracks_.offsets.push_back(std::int32_t(tracks_.hits.size()));
+  tracks_.pt.push_back(per_pt / k);
+  tracks_.eta.push_back(std::asinh(c.cot_theta));
+  tracks_.phi.push_back(c.phi);
+  tracks_.d0.push_back(c.d0);
+  tracks_.z0.push_back(c.z0);
+  tracks_.chi2.push_back(c.chi2);
+  tracks_.ndf.push_back(2 * c.hits - 5);
+  tracks_.charge.push_back(c.curvature * config_.field < 0 ? 1 : -1);
+  const bool points_back = std::abs(c.d0) < config_.max_d0 && std::abs(c.z0 - config_.beam_z) < config_.max_z0;
+  tracks_.displaced.push_back(pass.displaced && !(points_back && c.holes < 2));
+}
+
+}  // namespace unhelix

@@ -1,0 +1,54 @@
+// The passes over one event.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "search.hpp"
+
+namespace unhelix {
+
+/// Finds the tracks of one event at a time, and keeps its memory for the next: fresh pages would
+/// cost as much as the search.
+class Finder {
+ public:
+  Finder(const Geometry& geometry, const Seeder::Config& config);
+
+  /// Index the event, and return which layers it has hits on.
+  const std::vector<bool>& begin(const Points& points);
+  std::size_t hits_left() const { return index_.size; }
+  void run(const Pass& pass, std::span<const Wave> waves);
+  Tracks end();
+
+ private:
+  struct Worker {
+    std::vector<std::vector<Trial>> trials;
+    Found found;
+  };
+  struct Task {
+    const Route* route;
+    std::int32_t begin, end;
+  };
+  struct Entry {
+    float score;
+    std::int32_t anchor_order;
+    std::int32_t worker, candidate;
+  };
+
+  void search(const Pass& pass, const Wave& wave);
+  void settle(const Pass& pass, float least_score);
+  void accept(const Pass& pass, const Candidate& candidate, std::span<const TrackHit> hits);
+
+  const Geometry& geometry_;
+  const Seeder::Config& config_;
+  HitIndex index_;
+  std::vector<bool> present_;
+  bool indexed_afresh_ = true;
+  std::vector<Worker> workers_;
+  std::vector<Task> tasks_;
+  std::vector<Entry> waiting_;
+  std::vector<TrackHit> free_hits_;
+  Tracks tracks_;
+};
+
+}  // namespace unhelix

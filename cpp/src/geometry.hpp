@@ -1,0 +1,66 @@
+// The tracker in the form that the kernels use.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "unhelix/tracker.hpp"
+
+namespace unhelix {
+
+/// pT = kGeVPerTeslaMm * field * radius
+inline constexpr float kGeVPerTeslaMm = 0.299792458e-3f;
+
+/// A layer as a thin surface. Its coordinate v is z on a cylinder and r on a disc.
+struct Surface : Layer {
+  static constexpr int kBins = 32;  ///< along v; a set of them is one 32-bit mask
+
+  float position = 0;    ///< radius or z of the middle
+  float half_depth = 0;  ///< hits lie this far to either side of it
+  float v_min = 0, v_max = 0;
+  float bins_per_mm = 0;
+  Layer catchment;        ///< the box, widened by the resolution, whose points are this layer's
+  bool overlaps = false;  ///< the catchment meets another layer's
+  /// Radiation lengths, as if all matter around this layer were on it.
+  std::array<float, kBins> x0{};
+
+  int bin(float v) const;
+};
+
+/// A helix that leaves the beam region outward; it maps the detector for the planner.
+struct Probe {
+  double curvature, d0, z0, cot_theta;
+};
+
+struct Crossing {
+  int surface;
+  float v;
+  float r, z;
+  float arc;     ///< transverse path from the perigee
+  float margin;  ///< inside the layer's edge by this much in v; negative if only grazing it
+};
+
+struct Geometry {
+  static constexpr int kFieldBins = 64;
+
+  explicit Geometry(const Tracker& tracker);
+
+  /// The layers that `probe` crosses or grazes until it turns back, inside out.
+  void crossings(const Probe& probe, std::vector<Crossing>& out) const;
+
+  std::vector<Surface> surfaces;  ///< a track from the beam region meets them in this order
+  std::vector<Material> material;
+  float r_max = 0, z_max = 0;
+
+  bool uniform_field = true;
+  float field_bins_per_mm = 0;
+  std::array<float, kFieldBins> field{};           ///< Bz over its central value, against |z|
+  std::array<float, kFieldBins> field_gradient{};  ///< its derivative, 1/mm
+
+ private:
+  void lump_material();
+  void tabulate_field(const Tracker& tracker);
+};
+
+}  // namespace unhelix

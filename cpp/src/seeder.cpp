@@ -1,0 +1,103 @@
+#include "unhelix/seeder.hpp"
+
+#include <map>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+
+#include "finder.hpp"
+#include "parallel.hpp"
+#include "tuning.hpp"
+
+namespace unhelix {
+
+struct Seeder::State {
+  using Plan = std::vector<std::vector<Wave>>;  // the waves of each pass
+
+  State(const Tracker& tracker, const Config& settings)
+      : geometry(tracker), config(settings), passes(plan_passes(geometry, config)) {}
+
+  /// A busy event shows which layers the caller selected. A sparse one cannot, and affords all routes.
+  std::shared_ptr<const Plan> plan_for(std::vector<bool> present, bool sparse) {
+    constexpr std::size_t kMaxPlans = 64;
+    if (sparse) present.assign(present.size(), true);
+    const std::lock_guard lock(mutex);
+    if (plans.size() > kMaxPlans) plans.clear();
+    auto& known = plans[{present, sparse}];
+    if (!known) {
+      Plan plan;
+      for (const auto& pass : passes) {
+        plan.push_back(plan_waves(geometry, pass, config.beam_z, present, sparse));
+      }
+      known = std::make_shared<const Plan>(std::move(plan));
+    }
+    return known;
+  }
+
+  std::unique_ptr<Finder> borrow() {
+    const std::lock_guard lock(mutex);
+    if (idle.empty()) return std::make_unique<Finder>(geometry, config);
+    auto finder = std::move(idle.back());
+    idle.pop_back();
+    return finder;
+  }
+
+  void give_back(std::unique_ptr<Finder> finder) {
+    const std::lock_guard lock(mutex);
+    idle.push_back(std::move(finder));
+  }
+
+  const Geometry geometry;
+  const Config config;
+  const std::vector<Pass> passes;
+  std::mutex mutex;
+  std::map<std::pair<std::vector<bool>, bool>, std::shared_ptr<const Plan>> plans;
+  std::vector<std::unique_ptr<Finder>> idle;
+};
+
+Seeder::Seeder(const Tracker& tracker, const Config& config) {
+  if (!std::isnormal(config.field) || !(config.min_pt > 0) || config.threads < 1) {
+    throw std::invalid_argument("the seeder needs a field, a positive min_pt and a thread");
+  }
+  state_ = std::make_unique<State>(tracker, config);
+}
+
+Seeder::~Seeder() = default;
+
+Tracks Seeder::find(const Points& points) const {
+  if (points.y.size() != points.x.size() || points.z.size() != points.x.size()) {
+    throw std::invalid_argument("x, y and z must be equally long");
+  }
+  if (points.x.size() > kMaxPoints) {
+    throw std::invalid_argument("an event may have up to " + std::to_string(kMaxPoints) +
+                                " hits, got " + std::to_string(points.x.size()));
+  }
+  auto finder = state_->borrow();
+  const auto& present = finder->begin(points);
+  const auto plan = state_->plan_for(present, finder->hits_left() < tuning::kSparseEventHits);
+  for (std::size_t i = 0; i < plan->size(); ++i) finder->run(state_->passes[i], (*plan)[i]);
+  Tracks tracks = finder->end();
+  state_->give_back(std::move(finder));
+  return tracks;
+}
+
+Tracks Seeder::fit(const Points& points, float mass) const {
+  constexpr std::size_t kTracksPerTask = 256;
+  if (!(mass >= 0 && mass < 1e4f)) {
+    throw std::invalid_argument("mass must be between 0 and 10000 GeV, got " + std::to_string(mass));
+  }
+  Tracks tracks = find(points);
+  tracks.covariance.resize(25 * tracks.size());
+  const Config& config = state_->config;
+  const std::size_t tasks = (tracks.size() + kTracksPerTask - 1) / kTracksPerTask;
+  parallel_for(tasks, config.threads, [&](std::size_t task, int) {
+    const std::size_t begin = task * kTracksPerTask;
+    const std::size_t end = std::min(begin + kTracksPerTask, tracks.size());
+    dispatch(config.isa, [&](auto isa) {
+      fit_tracks<isa()>(state_->geometry, config, points, mass, begin, end, tracks);
+    });
+  });
+  return tracks;
+}
+
+}  // namespace unhelix

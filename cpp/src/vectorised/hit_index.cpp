@@ -1,0 +1,187 @@
+#include "../hit_index.hpp"
+
+#include <algorithm>
+
+#include "lanes.hpp"
+
+namespace unhelix::UNHELIX_ISA {
+namespace {
+
+constexpr int kPhiBits = 22;      // a key is the layer, then phi to this many bits
+constexpr int kOffLayer = 255;    // the layer of a point that lies on none
+constexpr float kFarAwayMm = 1e6f;  // beyond any detector, and safe to square
+
+/// Few enough bins to fill quickly, and enough that a small window is one chunk.
+int log2_bins(std::int32_t hits) {
+  return std::clamp<int>(std::bit_width(std::uint32_t(hits)) - 1, 6, kPhiBits);
+}
+
+Ints inside(const Layer& box, Floats r, Floats z) {
+  return (r >= box.r_min) & (r <= box.r_max) & (z >= box.z_min) & (z <= box.z_max);
+}
+
+Ints is_finite(Floats v) { return (Ints(v) & 0x7f800000) != 0x7f800000; }
+
+/// The vector at `i`, filled up with zeros at the end of the column.
+Floats load_padded(std::span<const float> column, std::size_t i) {
+  if (i + kLanes <= column.size()) [[likely]] {
+    return load(column.data() + i);
+  }
+  float tail[kLanes] = {};
+  std::copy(column.begin() + i, column.end(), tail);
+  return load(tail);
+}
+
+/// Give each point its key, and count each layer's points.
+bool classify(const Geometry& geometry, const Points& points, HitIndex& index) {
+  const auto& surfaces = geometry.surfaces;
+  int last = 0;  // points usually come layer by layer
+  for (std::size_t i = 0; i < points.x.size(); i += kLanes) {
+    Floats x = load_padded(points.x, i), y = load_padded(points.y, i), z = load_padded(points.z, i);
+    if (bits(is_finite(x) & is_finite(y) & is_finite(z)) != kAllLanes) return false;
+    x = clamp(x, -kFarAwayMm, kFarAwayMm);
+    y = clamp(y, -kFarAwayMm, kFarAwayMm);
+    const Floats r = sqrt(x * x + y * y);
+    Ints layer = splat(last);
+    if (!surfaces[last].overlaps && bits(inside(surfaces[last].catchment, r, z)) == kAllLanes) {
+      index.layers[last].size += kLanes;
+    } else {
+      layer = splat(kOffLayer);
+      Floats nearest = splat(kFarAwayMm);
+      for (int l = 0; l < std::ssize(surfaces); ++l) {
+        const Floats depth = abs((surfaces[l].disc ? z : r) - surfaces[l].position);
+        const Ints here = inside(surfaces[l].catchment, r, z) & (depth < nearest);
+        layer = here ? splat(l) : layer;
+        nearest = here ? depth : nearest;
+      }
+      for_each_bit(bits(layer != kOffLayer), [&](int lane) {
+        last = layer[lane];
+        ++index.layers[last].size;
+      });
+    }
+    const Ints phi = to_ints(clamp(turns(x, y) * (1 << kPhiBits), 0, (1 << kPhiBits) - 1));
+    store(index.key.data() + i, layer << kPhiBits | phi);
+  }
+  return true;
+}
+
+template <class T>
+void grow_to(std::vector<T>& column, std::size_t size) {
+  if (column.size() < size) column.resize(size);
+}
+
+/// Give each layer its slots and bins.
+void lay_out(HitIndex& index) {
+  std::int32_t slots = HitIndex::kChunk, bins = 0;
+  index.size = 0;
+  for (auto& layer : index.layers) {
+    layer = {slots, layer.size, bins, log2_bins(layer.size)};
+    slots += layer.size + HitIndex::kChunk;
+    bins += 1 << layer.log2_bins;
+    index.size += layer.size;
+  }
+  // A chunk may start in the last padding.
+  const std::size_t room = slots + HitIndex::kChunk;
+  for (auto* column : {&index.x, &index.y, &index.z, &index.r}) grow_to(*column, room);
+  grow_to(index.point, room);
+  index.bin_begin.assign(bins + 1, 0);  // the last takes the points on no layer
+}
+
+void pad(HitIndex& index, std::int32_t from) {
+  std::fill_n(index.z.data() + from, HitIndex::kChunk, HitIndex::kGone);
+}
+
+void sort_points(std::size_t count, HitIndex& index) {
+  const std::int32_t off_layer_bin = std::int32_t(index.bin_begin.size()) - 1;
+  std::array<std::pair<std::int32_t, std::int32_t>, kOffLayer + 1> binning;
+  binning.fill({off_layer_bin, kPhiBits});
+  for (std::size_t l = 0; l < index.layers.size(); ++l) {
+    binning[l] = {index.layers[l].first_bin, kPhiBits - index.layers[l].log2_bins};
+  }
+  std::int32_t *key = index.key.data(), *rank = index.rank.data(), *bins = index.bin_begin.data();
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto [first_bin, shift] = binning[key[i] >> kPhiBits];
+    key[i] = first_bin + ((key[i] & ((1 << kPhiBits) - 1)) >> shift);
+    rank[i] = bins[key[i]]++;
+  }
+  for (const auto& layer : index.layers) {
+    std::int32_t slot = layer.begin;
+    for (auto& bin : std::span(bins + layer.first_bin, 1 << layer.log2_bins)) {
+      slot += std::exchange(bin, slot);
+    }
+  }
+  std::int32_t* point = index.point.data();
+  for (std::size_t i = 0; i < count; ++i) {
+    if (key[i] != off_layer_bin) point[bins[key[i]] + rank[i]] = std::int32_t(i);
+  }
+}
+
+void fill_columns(const Points& points, HitIndex& index) {
+  pad(index, 0);
+  for (const auto& layer : index.layers) {
+    const std::int32_t end = layer.begin + layer.size;
+    if (layer.size > 0) std::fill_n(&index.point[end], HitIndex::kChunk, index.point[end - 1]);
+    for (std::int32_t slot = layer.begin; slot < end; slot += kLanes) {
+      const Ints point = load(&index.point[slot]);
+      const Floats x = gather(points.x.data(), point), y = gather(points.y.data(), point);
+      store(&index.x[slot], x);
+      store(&index.y[slot], y);
+      store(&index.z[slot], gather(points.z.data(), point));
+      store(&index.r[slot], sqrt(x * x + y * y));
+    }
+    pad(index, end);
+  }
+}
+
+void drop_claimed_from(HitIndex::Range& layer, HitIndex& index) {
+  // kept[i]: how many hits stay before the layer's i-th. It maps the bins onto the new slots.
+  std::int32_t* kept = index.rank.data();
+  std::int32_t count = 0;
+  for (std::int32_t i = 0; i < layer.size; ++i) {
+    kept[i] = count;
+    count += !index.claimed(layer.begin + i);
+  }
+  kept[layer.size] = count;
+  for (auto& bin : std::span(&index.bin_begin[layer.first_bin], 1 << layer.log2_bins)) {
+    bin = layer.begin + kept[bin - layer.begin];
+  }
+  for (std::int32_t i = 0; i < layer.size; i += kLanes) {
+    const std::int32_t from = layer.begin + i, to = layer.begin + kept[i];
+    const Bits keep = less(load(&index.z[from]), splat(HitIndex::kGone)) & first(layer.size - i);
+    std::int32_t packed[kLanes];
+    for (auto* column : {&index.x, &index.y, &index.z, &index.r}) {
+      store(packed, Ints{});
+      compress(packed, Ints(load(column->data() + from)), keep);
+      store(column->data() + to, Floats(load(packed)));
+    }
+    compress(&index.point[to], load(&index.point[from]), keep);
+  }
+  index.size -= layer.size - count;
+  layer.size = count;
+  pad(index, layer.begin + count);
+}
+
+}  // namespace
+}  // namespace unhelix::UNHELIX_ISA
+
+namespace unhelix {
+using namespace UNHELIX_ISA;
+
+template <>
+bool index_hits<kIsa>(const Geometry& geometry, const Points& points, HitIndex& index) {
+  index.layers.assign(geometry.surfaces.size(), {});
+  grow_to(index.key, points.x.size() + kLanes);
+  grow_to(index.rank, points.x.size() + kLanes);
+  if (!classify(geometry, points, index)) return false;
+  lay_out(index);
+  sort_points(points.x.size(), index);
+  fill_columns(points, index);
+  return true;
+}
+
+template <>
+void drop_claimed<kIsa>(HitIndex& index) {
+  for (auto& layer : index.layers) drop_claimed_from(layer, index);
+}
+
+}  // namespace unhelix

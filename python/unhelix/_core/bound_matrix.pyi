@@ -1,0 +1,3 @@
+from numpy.typing import ArrayLike
+
+def fill(matrix: object, values: ArrayLike, /) -> None: ...

@@ -1,0 +1,62 @@
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+MAX_POINTS: int
+
+class Layer:
+    def __init__(
+        self,
+        disc: bool,
+        r_min: float,
+        r_max: float,
+        z_min: float,
+        z_max: float,
+        sigma_u: float,
+        sigma_v: float,
+        stereo: bool,
+        stereo_shift: float,
+        stereo_angle: float,
+        /,
+    ) -> None: ...
+
+class Material:
+    def __init__(
+        self,
+        disc: bool,
+        position: float,
+        edges: Sequence[float],
+        x0: Sequence[float],
+        grams_per_x0: float,
+        /,
+    ) -> None: ...
+
+class Tracker:
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        material: Sequence[Material],
+        field_profile: Sequence[tuple[float, float]],
+        /,
+    ) -> None: ...
+
+class Seeder:
+    def __init__(
+        self,
+        tracker: Tracker,
+        *,
+        field: float,
+        min_pt: float,
+        displaced: bool,
+        max_d0: float,
+        max_z0: float,
+        beam_x: float,
+        beam_y: float,
+        beam_z: float,
+        threads: int,
+        simd: str,
+    ) -> None: ...
+    def search(
+        self, x: ArrayLike, y: ArrayLike, z: ArrayLike, mass: float | None
+    ) -> dict[str, Any]: ...

@@ -1,0 +1,58 @@
+"""The tracks of one event, as flat numpy columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import awkward as ak
+
+#: The columns with one number a track.
+COLUMNS = ("pt", "eta", "phi", "d0", "z0", "charge", "chi2", "ndf", "displaced")
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Track i holds the points `hits[offsets[i]:offsets[i + 1]]`, inside out; none is used twice.
+
+    Parameters are at the closest approach to the beam, signed as in ACTS.
+    """
+
+    offsets: NDArray[np.int32]
+    hits: NDArray[np.int32]
+    seeds: NDArray[np.int32]  #: (n, 3): sure hits on distinct layers, to start a track finder from
+    pt: NDArray[np.float32]
+    eta: NDArray[np.float32]
+    phi: NDArray[np.float32]
+    d0: NDArray[np.float32]
+    z0: NDArray[np.float32]
+    charge: NDArray[np.int8]
+    chi2: NDArray[np.float32]
+    ndf: NDArray[np.int32]
+    displaced: NDArray[np.bool_]
+    covariance: NDArray[np.float32] | None  #: after a fit, (n, 5, 5): d0, z0, phi, theta, q/p
+    n_off_layer: int  #: points that lie on no layer
+    n_capped: int  #: searches that a cap on the work cut short
+
+    def __len__(self) -> int:
+        return len(self.pt)
+
+    def to_awkward(self) -> "ak.Array":
+        """One record a track."""
+        return records([self])
+
+
+def records(events: Sequence[Candidates]) -> "ak.Array":
+    """The tracks of one or more events, end to end, as awkward records."""
+    import awkward as ak
+
+    def joined(name: str) -> ak.contents.NumpyArray:
+        return ak.contents.NumpyArray(np.concatenate([getattr(event, name) for event in events]))
+
+    offsets = np.concatenate([[0], *(np.diff(event.offsets) for event in events)]).cumsum()
+    names = COLUMNS if events[0].covariance is None else (*COLUMNS, "covariance")
+    hits = ak.contents.ListOffsetArray(ak.index.Index64(offsets), joined("hits"))
+    return ak.Array(ak.contents.RecordArray([hits, *map(joined, names)], ["hits", *names]))
