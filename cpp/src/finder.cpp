@@ -120,6 +120,7 @@ void Finder::accept(const Pass& pass, const Candidate& c, std::span<const TrackH
   if (k - std::min(2 * c.curvature_error, 0.1f * k) > per_pt / config_.min_pt) {
     tracks_.hits.resize(tracks_.offsets.back());
     tracks_.layers.resize(tracks_.offsets.back());
+    tracks_.slides.resize(tracks_.offsets.back());
     return;
   }
   std::size_t n = hits.size();

@@ -19,6 +19,7 @@ Surface to_surface(const Layer& layer) {
   s.half_depth = (high - low) / 2;
   s.v_min = layer.disc ? layer.r_min : layer.z_min;
   s.v_max = std::max(layer.disc ? layer.r_max : layer.z_max, s.v_min + kAlignmentMm);
+  if (layer.disc && s.position < 0) s.stereo_shift *= -1;  // slopes are per z, not per |z|
   s.bins_per_mm = Surface::kBins / (s.v_max - s.v_min);
   const float along = kAlignmentMm + 4 * layer.sigma_v + std::abs(layer.stereo_shift);
   const float dr = layer.disc ? along : kAlignmentMm, dz = layer.disc ? kAlignmentMm : along;

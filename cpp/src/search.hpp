@@ -30,6 +30,7 @@ struct Trial {
 struct TrackHit {
   std::int32_t slot, layer;
   float cos_phi, sin_phi, cot_theta;  ///< of the track there, going outward
+  float slide;                        ///< of a stereo point along its strips, mm
 };
 
 struct Candidate {
@@ -58,7 +59,7 @@ void grow_peaks(const Search& search, const Route& route,
                 std::span<const std::vector<Trial>> trials, Found& found);
 
 /// Claim the hits, and those that the track left in overlapping sensors, and append them to
-/// `tracks.hits` and `tracks.layers`.
+/// `tracks.hits`, `tracks.layers` and `tracks.slides`.
 template <Isa isa>
 void claim_hits(const Geometry& geometry, std::span<const TrackHit> hits, float curvature,
                 HitIndex& index, Tracks& tracks);

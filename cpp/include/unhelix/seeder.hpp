@@ -22,6 +22,7 @@ struct Tracks {
   std::vector<std::int32_t> offsets{0};  ///< track i holds hits[offsets[i]..offsets[i + 1])
   std::vector<std::int32_t> hits;        ///< indices of points, inside out; none is used twice
   std::vector<std::uint8_t> layers;      ///< the layer of each of `hits`, counted inside out
+  std::vector<float> slides;             ///< how far each, if a stereo point, slid along its strips
   std::vector<std::int32_t> seeds;       ///< three a track: sure hits on distinct layers
   std::vector<float> pt, eta, phi, d0, z0, chi2;
   std::vector<std::int8_t> charge;

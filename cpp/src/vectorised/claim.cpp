@@ -31,7 +31,7 @@ void claim_hits<kIsa>(const Geometry& geometry, std::span<const TrackHit> hits, 
                   splat(hit.sin_phi), splat(curvature), splat(hit.cot_theta)};
     const float r = index.r[hit.slot], sine2 = square((x * hit.sin_phi - y * hit.cos_phi) / r);
     const float t2 = square(hit.cot_theta), var_u = square(s.sigma_u), var_v = square(s.sigma_v);
-    const float radial = 2 * (var_u + (s.disc ? var_v * sine2 : 0));
+    const float radial = 2 * (var_u + (s.disc ? var_v * sine2 : 0) + square(0.03f * hit.slide));
     const float axial = 2 * (t2 * var_u * sine2 + (s.disc ? var_v * t2 + var_u : var_v));
     // The direction is known to about one scattering angle, which goes with the curvature.
     const float angle2 = square(2e-3f + 6 * std::abs(curvature));
@@ -67,6 +67,7 @@ void claim_hits<kIsa>(const Geometry& geometry, std::span<const TrackHit> hits, 
       index.z[mate.slot] = HitIndex::kGone;
       tracks.hits.push_back(index.point[mate.slot]);
       tracks.layers.push_back(std::uint8_t(hit.layer));
+      tracks.slides.push_back(hit.slide);
     }
   }
 }

@@ -17,7 +17,11 @@ TUNE(kHighlandX0, 0.02f);
 struct Hits {
   Position at;
   Ints valid, disc;
-  Floats variance_u, variance_v;
+  Floats variance_u, variance_v, slide;
+
+  Incidence met_by(const Helix& h) const {
+    return allow_for_slide(incidence(h, disc, variance_u, variance_v), h, slide, disc);
+  }
 };
 
 class Fitter {
@@ -49,7 +53,7 @@ class Fitter {
     const Hits start = hits(Ints{});
     field_ = bending(geometry_, start.at.z);
     const Helix h = helix_between(start.at, hits(baseline).at, k * field_, false);
-    e_ = Estimate::on_hit(h, incidence(h, start.disc, start.variance_u, start.variance_v),
+    e_ = Estimate::on_hit(h, start.met_by(h),
                           Estimate::unknown(k));
     central_k_ = k;
     Floats chi2{};
@@ -58,7 +62,7 @@ class Fitter {
       const Estimate before = e_;
       const Floats field_before = field_;
       travel(hit.at);
-      Incidence in = incidence(e_.helix, hit.disc, hit.variance_u, hit.variance_v);
+      Incidence in = hit.met_by(e_.helix);
       const Residual r = unravel(e_.helix, hit.at);
       // A hit far off may be another particle's: it counts as if it were only as far as the limit.
       const Floats excess = at_least((square(r.radial) / (e_.c.vv + in.radial_variance) +
@@ -83,12 +87,16 @@ class Fitter {
     const Ints point = gather(tracks_.hits.data(), entry);
     h.at = {gather(points_.x.data(), point), gather(points_.y.data(), point),
             gather(points_.z.data(), point)};
+    Floats angle{};
     for (int lane = 0; lane < kLanes; ++lane) {
       const Surface& s = geometry_.surfaces[tracks_.layers[entry[lane]]];
       h.disc[lane] = -int(s.disc);
       h.variance_u[lane] = square(s.sigma_u);
       h.variance_v[lane] = square(s.sigma_v);
+      angle[lane] = s.stereo_angle;
     }
+    h.slide = gather(tracks_.slides.data(), entry);
+    h.at = slid(h.at, -h.slide, h.disc, angle);
     return h;
   }
 

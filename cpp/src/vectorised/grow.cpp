@@ -22,6 +22,7 @@ struct Bundle {
 };
 
 constexpr int kMaxMissed = 2;  // holes in a row, after which a track has ended
+constexpr float kMaxSlideMm = 300;
 
 void copy_lane(Bundle& to, int to_lane, const Bundle& from, int from_lane) {
   for (std::size_t offset = 0; offset < sizeof(Bundle); offset += sizeof(Ints)) {
@@ -112,14 +113,14 @@ class Grower {
     b.field = field;
   }
 
-  void record(Bundle& b, Ints mask, Ints slots, int layer, bool outward) {
+  void record(Bundle& b, Ints mask, Ints slots, int layer, bool outward, Floats slide = Floats{}) {
     const Helix& h = b.estimate.helix;
     const float way = outward ? 1 : -1;
     std::int32_t trail[kLanes];
     store(trail, b.trail);
     for_each_bit(bits(mask), [&](int i) {
       trail_.push_back(
-          {{slots[i], layer, way * h.cos_phi[i], way * h.sin_phi[i], way * h.t[i]}, trail[i]});
+          {{slots[i], layer, way * h.cos_phi[i], way * h.sin_phi[i], way * h.t[i], slide[i]}, trail[i]});
       trail[i] = std::int32_t(trail_.size()) - 1;
     });
     b.trail = load(trail);
@@ -177,6 +178,18 @@ class Grower {
     return b;
   }
 
+  struct Match {
+    Ints slot;
+    Floats score;  ///< far below a hole's if there is no hit
+  };
+
+  Match match(const Prediction& p, int layer, const Incidence& in, Ints lanes) {
+    const Surface& s = geometry_.surfaces[layer];
+    const auto& range = index_.layers[layer];
+    const Nearest hit = nearest_hits(index_, range, s, p, in, bits(lanes), tuning::kGate, found_.capped);
+    return {hit.slot, hit.found ? hit_score(range, s, p, in, hit.chi2) : splat(-100.f)};
+  }
+
   /// Cross a layer, and take the nearest hit there or count a hole.
   void cross(Bundle& b, int layer, bool outward) {
     const Surface& s = geometry_.surfaces[layer];
@@ -194,23 +207,36 @@ class Grower {
     going &= p.near;
     if (!bits(going)) return;
 
-    const auto& range = index_.layers[layer];
-    const Nearest hit = nearest_hits(index_, range, s, p, in, bits(going), tuning::kGate, found_.capped);
-    const Floats score = hit_score(range, s, p, in, hit.chi2);
+    Match hit = match(p, layer, in, going);
+    Floats slide{};
+    if (s.stereo_shift != 0) {
+      const Floats shift = clamp(s.stereo_shift * in.slope, -kMaxSlideMm, kMaxSlideMm);
+      const Position at = slid({e.helix.x, e.helix.y, e.helix.z}, shift, s.disc, s.stereo_angle);
+      const Incidence widened = allow_for_slide(in, e.helix, shift, s.disc);
+      Prediction shifted(e.helix, s, widened, e.c.vv, e.c.zz);
+      shifted.helix.x = at.x, shifted.helix.y = at.y, shifted.helix.z = at.z;
+      const Match other = match(shifted, layer, widened, going);
+      const Ints better = other.score > hit.score;
+      assign_where(better, hit, other);
+      slide = better ? shift : slide;
+    }
+    const Floats score = hit.score;
     const Ints expected = going & p.inside;
-    const Ints taken = hit.found & (score > (expected ? splat(tuning::kHoleScore / 2) : Floats{}));
+    const Ints taken = (score > (expected ? splat(tuning::kHoleScore / 2) : Floats{}));
     if (bits(taken)) {
-      Residual r = unravel(p.helix, position(index_, hit.slot));
+      Position at = position(index_, hit.slot);
+      if (s.stereo) at = slid(at, -slide, s.disc, s.stereo_angle);
+      Residual r = unravel(e.helix, at);
       r = {taken ? r.radial : Floats{}, taken ? r.axial : Floats{}, taken ? r.ahead : Floats{}};
       // A lane without a hit is updated by one that weighs nothing.
-      Incidence weighed = in;
-      weighed.radial_variance = taken ? in.radial_variance : splat(1e20f);
-      weighed.axial_variance = taken ? in.axial_variance : splat(1e20f);
+      Incidence weighed = allow_for_slide(in, e.helix, slide, s.disc);
+      weighed.radial_variance = taken ? weighed.radial_variance : splat(1e20f);
+      weighed.axial_variance = taken ? weighed.axial_variance : splat(1e20f);
       b.chi2 += e.update(r, weighed);
     }
     assign_where(taken | expected, b.estimate, e);
     traverse(b, s, in, taken | expected, outward);
-    record(b, taken, hit.slot, layer, outward);
+    record(b, taken, hit.slot, layer, outward, slide);
 
     // Stereo points need two strips, and are often missing.
     const Ints hole = s.stereo ? Ints{} : expected & ~taken;

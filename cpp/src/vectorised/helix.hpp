@@ -151,6 +151,24 @@ inline Incidence incidence(const Helix& h, const Surface& s) {
   return incidence(h, s.disc, square(s.sigma_u), square(s.sigma_v));
 }
 
+/// The point `slide` mm along the strips from `at`, on a stereo layer whose strips lean by `angle`.
+template <class Flag, class Number>
+inline Position slid(const Position& at, Floats slide, Flag disc, Number angle) {
+  const Floats inverse_r = 1 / sqrt(at_least(at.x * at.x + at.y * at.y, 1e-2f));
+  const Floats out = (disc ? slide : Floats{}) * inverse_r, round = angle * slide * inverse_r;
+  return {at.x + out * at.x - round * at.y, at.y + out * at.y + round * at.x,
+          at.z + (disc ? Floats{} : slide)};
+}
+
+/// Widen the errors of a point that slid: which side of which module it is on is not known.
+template <class Flag>
+inline Incidence allow_for_slide(Incidence in, const Helix& h, Floats slide, Flag disc) {
+  constexpr float kCylinderLean = 0.02f, kDiscLean = 0.045f, kSlideError = 0.08f;
+  in.radial_variance += square(slide * (disc ? splat(kDiscLean) : splat(kCylinderLean)));
+  in.axial_variance += square(kSlideError * slide * (disc ? h.t : splat(1.f)));
+  return in;
+}
+
 /// The bin of `v` on a layer.
 inline Ints bin_on(const Surface& s, Floats v) {
   return to_ints(clamp((v - s.v_min) * s.bins_per_mm, 0, Surface::kBins - 1));

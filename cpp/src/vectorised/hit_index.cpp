@@ -49,8 +49,13 @@ bool classify(const Geometry& geometry, const Points& points, HitIndex& index) {
       layer = splat(kOffLayer);
       Floats nearest = splat(kFarAwayMm);
       for (int l = 0; l < std::ssize(surfaces); ++l) {
-        const Floats depth = abs((surfaces[l].disc ? z : r) - surfaces[l].position);
-        const Ints here = inside(surfaces[l].catchment, r, z) & (depth < nearest);
+        const Surface& s = surfaces[l];
+        Ints here = inside(s.catchment, r, z);
+        if (!bits(here)) continue;
+        // Where catchments overlap, the layer that the point is least beyond the edge of.
+        const Floats v = s.disc ? r : z, beyond = max(s.v_min - v, v - s.v_max) / s.sigma_v;
+        const Floats depth = at_least(beyond, 0) + 0.01f * abs((s.disc ? z : r) - s.position);
+        here &= depth < nearest;
         layer = here ? splat(l) : layer;
         nearest = here ? depth : nearest;
       }

@@ -49,6 +49,11 @@ def _run(arguments: Sequence[str]) -> None:
         import_module(f"unhelix.cli.{args.command}").main(args)
 
 
+def _complain(cause: str, error: BaseException) -> None:
+    line = "; ".join([cause, *getattr(error, "__notes__", ())])
+    print("unhelix:", *line.split(), file=sys.stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Bad input gets one line on standard error."""
     # A batch system's SIGTERM unwinds like Ctrl-C, so that scratch files are removed.
@@ -56,11 +61,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         _run(sys.argv[1:] if argv is None else argv)
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        cause = " ".join(str(error).split()) or type(error).__name__
-        print(f"unhelix: error: {cause}", file=sys.stderr)
+        _complain(f"error: {str(error) or type(error).__name__}", error)
         return 1
-    except KeyboardInterrupt:
-        print("unhelix: interrupted", file=sys.stderr)
+    except KeyboardInterrupt as error:
+        _complain("interrupted", error)
         return 130
     finally:
         signal.signal(signal.SIGTERM, previous)

@@ -13,13 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 from unhelix._core import seeder as kernel
 from unhelix.detectors.model import Detector
 from unhelix.seeding.candidates import Candidates, records
-from unhelix.seeding.settings import SeederSettings
+from unhelix.seeding.settings import MAX_HITS, SeederSettings
 
 if TYPE_CHECKING:
     import awkward as ak
 
-#: The most hits in one event; ttbar with 1000 pile-up collisions leaves half a million.
-MAX_HITS = kernel.MAX_POINTS
 PION_MASS = 0.13957  # GeV; the `particle` package takes longer to load than an event to fit
 
 

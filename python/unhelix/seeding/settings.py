@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from unhelix._core.seeder import MAX_POINTS
 from unhelix.settings import Settings, setting
 
 #: Most hits in one event: a hundred times those of a collision at pile-up 200.
-MAX_HITS = 20_000_000
+MAX_HITS = MAX_POINTS
 
 
 @dataclass(frozen=True)
