@@ -20,7 +20,7 @@ class ToyJob:
 
     @property
     def identity(self):
-        return {"settings": {"seed": self.seed}}
+        return {"settings": {"seed": self.seed}, "inputs": list(self.log.parent.glob("*.csv"))}
 
     def note(self, line):
         with self.log.open("a") as file:

@@ -94,6 +94,14 @@ def test_kept_ranges_are_neither_dropped_unasked_nor_mixed_with_other_settings(j
     assert batch.run(replace(job, seed=2), out, overwrite=True)[:12] != EXPECTED[:12]
 
 
+def test_a_changed_input_file_is_noticed(job, out, tmp_path):
+    (tmp_path / "hits.csv").write_text("1")
+    interrupt(job, out)
+    (tmp_path / "hits.csv").write_text("12")
+    with pytest.raises(ValueError, match="inputs 1 size was 1 and is now 2"):
+        batch.run(job, out, resume=True)
+
+
 def test_a_truncated_range_is_redone(job, out):
     interrupt(job, out)
     os.truncate(sorted(out.glob("*/*.npz"))[1], 100)

@@ -6,8 +6,6 @@ from typing import Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
-from unhelix.output import PathLike
-
 T_co = TypeVar("T_co", covariant=True)
 
 #: The result of one range: plain arrays, which are stored without pickling.
@@ -34,16 +32,13 @@ class Job(Protocol[T_co]):
 
     @property
     def identity(self) -> Mapping[str, Any]:
-        """All that decides the result, as JSON values. A job resumes only if this is unchanged."""
+        """All that decides the result: JSON values, and a `Path` for each input file.
+
+        A job resumes only if these, and the size and time of those files, are unchanged.
+        """
 
     def process(self, events: range, tick: Callable[[], object]) -> Part:
         """Work through `events`, calling `tick` after each."""
 
     def merge(self, parts: Iterator[Part], folder: Path) -> T_co:
         """Write the outputs into `folder`, from the parts in event order."""
-
-
-def file_identity(path: PathLike) -> dict[str, Any]:
-    """Describe an input file for `Job.identity`, so that a change to it is noticed."""
-    status = Path(path).stat()
-    return {"path": str(Path(path).resolve()), "size": status.st_size, "time": status.st_mtime_ns}

@@ -17,6 +17,14 @@ from unhelix.batch.job import Part
 _KIND, _VERSION = "kept ranges", 1
 
 
+def _plain(value: Any) -> Any:
+    """What stands in JSON for an input file, or for a numpy value."""
+    if not isinstance(value, Path):
+        return value.tolist()
+    status = value.stat()
+    return {"path": str(value.resolve()), "size": status.st_size, "time": status.st_mtime_ns}
+
+
 def _difference(kept: Any, now: Any, name: str = "") -> str | None:
     """Name the first value that differs between two JSON values."""
     if kept == now:
@@ -39,9 +47,10 @@ class KeptRanges:
 
     def open(self, identity: Mapping[str, Any], *, resume: bool, overwrite: bool) -> None:
         """Take over the ranges of the same job if `resume`, or else start with none."""
+        identity = json.loads(json.dumps(identity, default=_plain))
         if self.finished() and resume:
             kept = modelfile.load(self._manifest, _KIND, _VERSION, lambda content, _: content)
-            if change := _difference(kept, json.loads(json.dumps(identity))):
+            if change := _difference(kept, identity):
                 raise ValueError(f"cannot resume from {self.folder} with other settings: {change}")
             return
         if self.finished() and not overwrite:

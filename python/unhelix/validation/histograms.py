@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -155,5 +156,6 @@ class Histograms(dict[str, "Hist[Any]"]):
 
         rates = [name.removesuffix("_passed") for name in self if name.endswith("_passed")]
         ratios = {name: self._ratio(name) for name in rates if f"{name}_total" in self}
-        with uproot.recreate(path) as file:
+        # Given a name, uproot would take a colon in it for part of an address.
+        with Path(path).open("w+b") as stream, uproot.recreate(stream) as file:
             file.update(dict(sorted((self | ratios).items())))

@@ -66,11 +66,11 @@ def match(
     A track matches a particle that made `least_purity` of its hits, if it holds `least_share` of
     that particle's hits. `hit_particle` covers all the hits that the track finder was given.
     """
-    if not 0.5 < least_purity <= 1:
-        raise ValueError(f"least_purity must be above 0.5 and at most 1, got {least_purity}")
+    if not 0.5 <= least_purity <= 1:
+        raise ValueError(f"least_purity must be between 0.5 and 1, got {least_purity}")
     hit_particle = np.asarray(hit_particle, dtype=np.int64)
     available = hits_per_particle(hit_particle, n_particles)
-    sizes: NDArray[np.int64] = np.diff(np.asarray(offsets, dtype=np.int64))
+    sizes = np.diff(offsets).astype(np.int64)
     owner = hit_particle[np.asarray(hits, dtype=np.int64)]
     if sizes.sum() != owner.size:
         raise ValueError(f"offsets must span the {owner.size} hits, got {sizes.sum()}")
@@ -83,5 +83,5 @@ def match(
 
     majority, particle = np.full((2, sizes.size), -1)
     majority[track[pure]] = row[pure]
-    particle[track[matched]] = row[matched]
+    majority[track[matched]] = particle[track[matched]] = row[matched]
     return Matching.from_particles(particle, n_particles, majority)

@@ -50,7 +50,7 @@ def resolution_table(summary: Mapping[str, Any]) -> dict[str, str]:
     return {
         f"{label} resolution": f"{scale * summary['resolution'][name]:.3g}{unit}"
         for name, (label, scale, unit) in _RESOLUTIONS.items()
-        if name in summary["resolution"]
+        if name in summary.get("resolution", ())
     }
 
 

@@ -107,6 +107,7 @@ def fill_tracking(
     field: float = 2.0,
     pt_threshold: float = 1.0,
     prefix: str = "",
+    residuals: bool = True,
 ) -> None:
     """Add one event. Efficiency counts the `wanted` particles; the other rates count all tracks.
 
@@ -136,7 +137,7 @@ def fill_tracking(
         histograms.fill_rate(f"{prefix}fake_rate_vs_{name}", column, matching.fake)
         histograms.fill_rate(f"{prefix}duplicate_rate_vs_{name}", column, matching.duplicate)
 
-    if with_vertices:
+    if with_vertices and residuals:
         matched = np.flatnonzero((matching.particle >= 0) & ~matching.duplicate)
         matched = matched[wanted[matching.particle[matched]]]
         true = _rows(truth, matching.particle[matched])
