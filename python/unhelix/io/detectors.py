@@ -44,6 +44,14 @@ def load_detector(source: PathLike) -> Detector:
         raise ValueError(f"{path}: {error}") from None
 
 
+def sensor_source(detector: str | None) -> PathLike | None:
+    """What `sensor_frames` takes for this source of a detector, if it lists its sensors."""
+    name = (detector or "trackml").lower()
+    if name == "trackml" or name.endswith(".toml"):
+        return None
+    return name if name == "odd" else Path(str(detector)).absolute()
+
+
 def sensor_frames(source: PathLike) -> tuple[NDArray[np.uint64], Floats, Floats, Floats]:
     """ACTS geometry id, centre and local axes of each sensor of `odd` or of a `detectors.csv`."""
     if source == "odd":

@@ -1,0 +1,102 @@
+"""`unhelix find`: tracks from hit files."""
+
+import argparse
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from unhelix import batch
+from unhelix.cli.batch_options import add_batch_options, batch_options
+from unhelix.cli.options import add_output, add_settings, read_settings
+from unhelix.io import HitFiles, load_detector
+from unhelix.io.detectors import sensor_source
+from unhelix.io.hits import COLUMNS, UNITS
+from unhelix.io.tracks import output_format
+from unhelix.output import refuse_existing
+from unhelix.seeding.seeder import cap_message
+from unhelix.seeding.settings import SeederSettings
+from unhelix.studies.find import FindJob, ReportSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "hits", nargs="+", metavar="HITS", help="CSV, ROOT or Parquet files, or their folders"
+    )
+    parser.add_argument(
+        "--detector",
+        metavar="odd|trackml|FILE",
+        help="FILE is a .toml description or a detectors.csv "
+        "(default: inferred from the hits' volume and layer ids, at 2 T)",
+    )
+    add_output(parser, "tracks as .root or .parquet, or a TrackML submission as .csv")
+    add_settings(parser, SeederSettings())
+    add_settings(parser, ReportSettings())
+    group = parser.add_argument_group("reading")
+    group.add_argument(
+        "--columns",
+        type=_pairs,
+        action="extend",
+        default=[],
+        metavar="x=NAME,...",
+        help=f"your names for any of {', '.join(COLUMNS)}",
+    )
+    group.add_argument("--tree", help="the TTree or RNTuple, if a file has several")
+    group.add_argument("--unit", choices=UNITS, default="mm", help="of the hits (default: mm)")
+    group.add_argument("--renumber", action="store_true", help="count the events from 0")
+    add_batch_options(parser)
+
+
+def main(args: argparse.Namespace) -> None:
+    settings, validation = read_settings(args, SeederSettings), read_settings(args, ReportSettings)
+    out = Path(args.out)
+    output_format(out)
+    if out.is_dir():
+        raise IsADirectoryError(f"out must be a file, but {out} is a folder")
+    refuse_existing(out, overwrite=args.overwrite)
+    detector = None if args.detector is None else load_detector(args.detector)
+    hits = HitFiles(
+        args.hits,
+        columns=dict(args.columns),
+        tree=args.tree,
+        unit=args.unit,
+        sensors=sensor_source(args.detector),
+        renumber=args.renumber,
+    )
+    if out.resolve() in map(Path.resolve, hits.files):
+        raise ValueError(f"{out} would be both read and written: choose another output")
+    job = FindJob(hits, detector, out.name, settings, validation)
+    summary = batch.run(job, out.parent, **batch_options(args))
+
+    print(f"Read {hits.files[0]}" + f" and {len(hits.files) - 1} more" * (len(hits.files) > 1))
+    print(_outcome(summary))
+    print("Wrote", ", ".join(str(out.parent / name) for name in job.outputs))
+    if summary["capped_searches"]:
+        print(f"unhelix: warning: {cap_message(summary['capped_searches'])}", file=sys.stderr)
+
+
+def _pairs(text: str) -> list[tuple[str, str]]:
+    pairs = [entry.partition("=") for entry in text.split(",")]
+    if not all(ours.strip() and theirs.strip() for ours, _, theirs in pairs):
+        raise argparse.ArgumentTypeError(f"must be like x=NAME,y=NAME, got {text!r}")
+    return [(ours.strip().lower(), theirs.strip()) for ours, _, theirs in pairs]
+
+
+def _outcome(summary: Mapping[str, Any]) -> str:
+    lines = {
+        "detector": f"{summary['detector']}, {summary['seeder']['field']:g} T",
+        **{name: f"{summary[name]:,}" for name in ("events", "hits")},
+        "hits on no layer": f"{summary['hits_on_no_layer']:,}",
+    }
+    if summary["hits_left_out"]:
+        lines["left out"] = f"{summary['hits_left_out']:,} single strips or undigitised hits"
+    lines["tracks"] = f"{summary['tracks']:,}"
+    if "counts" in summary:
+        scopes = {"efficiency": f" above {summary['pt_threshold']:g} GeV"}
+        for name, rate in summary["counts"].items():
+            share = f"{summary[name]:.2%}, " if rate["total"] else ""
+            counted = f"{rate['passed']:,} of {rate['total']:,}{scopes.get(name, '')}"
+            lines[name.replace("_", " ")] = share + counted
+        if summary["trackml_score"] is not None:
+            lines["TrackML score"] = f"{summary['trackml_score']:.4f}"
+    return "\n".join(f"  {name:<17} {value}" for name, value in lines.items())

@@ -1,0 +1,31 @@
+"""The score of the TrackML challenge."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def trackml_score(
+    hit_track: NDArray[np.integer],
+    hit_particle: NDArray[np.integer],
+    weight: NDArray[Any] | None = None,
+) -> float | None:
+    """The share of one event's hit weight that lies on good tracks and is their particle's.
+
+    A track is good if one particle made more than half of its hits, and it holds more than half
+    of that particle's. Track 0 is "unassigned", and particle -1 is noise. Without `weight`, all
+    hits of particles count alike. None for an event with no weight at all.
+    """
+    real = hit_particle >= 0
+    weight = real.astype(float) if weight is None else weight
+    if not weight.sum() > 0:
+        return None
+    track_size, particle_size = np.bincount(hit_track), np.bincount(hit_particle[real])
+    used = real & (hit_track > 0)
+    track, particle = hit_track[used].astype(np.int64), hit_particle[used]
+    _, pair, common = np.unique(
+        track * len(particle_size) + particle, return_inverse=True, return_counts=True
+    )
+    good = 2 * common[pair] > np.maximum(track_size[track], particle_size[particle])
+    return float(weight[used][good].sum() / weight.sum())
