@@ -29,6 +29,10 @@ def test_odd_sensors_give_the_odd_layers(with_ids):
     known = sorted(detectors.odd().layers, key=place)
     assert [(f.shape, f.technology) for f in found] == [(k.shape, k.technology) for k in known]
     assert np.allclose(list(map(box, found)), list(map(box, known)), atol=3)
+    for layer in found:
+        if layer.technology == "stereo":  # sides 6.61 or 5 mm apart, at 0.04 rad to one another
+            expected = (-6.61 / 0.04, -0.02) if layer.shape == "cylinder" else (-5 / 0.04, 0)
+            assert (layer.stereo_shift, layer.stereo_angle) == pytest.approx(expected, 0.01, 1e-4)
 
 
 def test_trackml_table_agrees_with_the_challenges_sensors(shared):

@@ -13,7 +13,8 @@ VERSION = 1
 DEPTH = 10.0
 
 _FILE_KEYS = {"version", "name", "field", "field_profile", "barrel", "endcap", "beam_pipe"}
-_GROUP_KEYS = {"r", "z", "depth", "technology", "sigma_u", "sigma_v", "x0", "volume", "layers"}
+_READOUT = ("sigma_u", "sigma_v", "stereo_shift", "stereo_angle")
+_GROUP_KEYS = {"r", "z", "depth", "technology", "x0", "volume", "layers", *_READOUT}
 
 
 def from_file(path: PathLike) -> Detector:
@@ -65,17 +66,14 @@ def _layers(kind: str, group: Mapping[str, Any]) -> Iterator[Layer]:
     low, high = _numbers(group, "z" if kind == "barrel" else "r", 2)
     stated = {"depth": DEPTH, "volume": 0, "layers": [0] * len(positions), **group}
     (depth,), (volume,) = _numbers(stated, "depth", 1), _numbers(stated, "volume", 1)
-    sigma_u, sigma_v = (
-        _numbers(group, key, 1)[0] if key in group else None for key in ("sigma_u", "sigma_v")
-    )
-    technology: Any = str(group.get("technology", "pixel")).lower()
+    details: dict[str, Any] = {key: _numbers(group, key, 1)[0] for key in _READOUT if key in group}
+    details |= {"technology": str(group.get("technology", "pixel")).lower(), "volume": int(volume)}
     for position, number in zip(positions, _numbers(stated, "layers", len(positions)), strict=True):
         near, far = position - depth / 2, position + depth / 2
-        details = (technology, sigma_u, sigma_v, int(volume), int(number))
         if kind == "barrel":
-            yield Layer("cylinder", near, far, low, high, *details)
+            yield Layer("cylinder", near, far, low, high, layer=int(number), **details)
         else:
-            yield Layer("disc", low, high, near, far, *details)
+            yield Layer("disc", low, high, near, far, layer=int(number), **details)
 
 
 def _shell(layer: Layer, x0: float) -> Material:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unhelix.detectors.model import TYPICAL_RESOLUTION, Detector, Layer, Shape
-from unhelix.detectors.sensors import LONG_STRIP_RADIUS, Floats, groups
+from unhelix.detectors.model import Detector, Layer, Shape
+from unhelix.detectors.sensors import Floats, groups, guessed_readout
 
 #: No layer is deeper than this, in mm, so hits spread further show which way it extends.
 MAX_DEPTH = 60.0
@@ -72,8 +72,7 @@ def _likely_shape(
 
 def _layer(shape: Shape, r: Floats, z: Floats, ids: tuple[int, int]) -> Layer:
     r_min, r_max, z_min, z_max = map(float, (r.min(), r.max(), z.min(), z.max()))
-    is_pixel = r_min < PIXEL_RADIUS
-    sigma_v = TYPICAL_RESOLUTION["stereo"][1] if r_min > LONG_STRIP_RADIUS else None
+    readout = guessed_readout(r_min < PIXEL_RADIUS, r_min)
     # n hits leave about 1/n of a layer unseen at each end.
     unseen = min(3 / len(r), 0.5)
     if shape == "cylinder":
@@ -82,6 +81,4 @@ def _layer(shape: Shape, r: Floats, z: Floats, ids: tuple[int, int]) -> Layer:
     else:
         margin = unseen * (r_max - r_min + r_min / 2)
         r_min, r_max = max(r_min - margin, r_min / 2), r_max + margin
-    return Layer(
-        shape, r_min, r_max, z_min, z_max, "pixel" if is_pixel else "strip", None, sigma_v, *ids
-    )
+    return Layer(shape, r_min, r_max, z_min, z_max, volume=ids[0], layer=ids[1], **readout)

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.detectors.model import TYPICAL_RESOLUTION, Layer, Shape, Technology
+from unhelix.detectors.model import TYPICAL_RESOLUTION, Layer, Shape
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -21,6 +22,8 @@ PIXEL_AREA = 3000.0
 PIXEL_LENGTH = 0.45
 #: Beyond this radius, in mm, occupancy is so low that trackers use long strips.
 LONG_STRIP_RADIUS = 720.0
+#: The strips of two sides that differ by less, in rad, are parallel.
+LEAST_STEREO_ANGLE = 0.005
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,16 @@ def layers_from_sensors(sensors: Sensors) -> tuple[Layer, ...]:
     layers = []
     for group in groups(sensors.volume, sensors.layer, is_disc):
         shape: Shape = "disc" if is_disc[group[0]] else "cylinder"
-        for rows in split_at_gaps(group, depth, LAYER_GAP[shape]):
+        for rows in _split_at_gaps(group, depth, LAYER_GAP[shape]):
             z = corners[rows, :, 2]
             box = (r_min[rows].min(), r_max[rows].max(), z.min(), z.max())
             inner, outer, back, front = map(float, box)
-            readout = _readout(sensors, rows, inner)
-            ids = int(sensors.volume[rows[0]]), int(sensors.layer[rows[0]])
-            layers.append(Layer(shape, inner, outer, back, front, *readout, *ids))
+            details = _readout(sensors, rows, shape, inner)
+            details |= {
+                "volume": int(sensors.volume[rows[0]]),
+                "layer": int(sensors.layer[rows[0]]),
+            }
+            layers.append(Layer(shape, inner, outer, back, front, **details))
     return tuple(layers)
 
 
@@ -69,7 +75,7 @@ def groups(*keys: NDArray[np.generic]) -> Iterator[Indices]:
         yield from np.split(order, np.flatnonzero(changes) + 1)
 
 
-def split_at_gaps(rows: Indices, position: Floats, gap: float) -> list[Indices]:
+def _split_at_gaps(rows: Indices, position: Floats, gap: float) -> list[Indices]:
     """Split `rows` wherever their sorted `position` jumps by more than `gap`."""
     rows = rows[np.argsort(position[rows], kind="stable")]
     return np.split(rows, np.flatnonzero(np.diff(position[rows]) > gap) + 1)
@@ -84,23 +90,43 @@ def _least_radius(corners: Floats) -> Floats:
     return np.hypot(nearest[..., 0], nearest[..., 1]).min(axis=1)
 
 
-def _readout(
-    sensors: Sensors, rows: Indices, radius: float
-) -> tuple[Technology, float | None, float | None]:
-    """A layer's technology and, where they are not the typical ones, its resolutions."""
+def _readout(sensors: Sensors, rows: Indices, shape: Shape, radius: float) -> dict[str, Any]:
+    """A layer's technology, and what is known of it beyond the typical."""
     is_small = 4 * np.median(sensors.half_u[rows] * sensors.half_v[rows]) < PIXEL_AREA
-    if not is_small and _is_double_sided(sensors, rows):
-        return "stereo", None, None
+    distance = np.linalg.norm(sensors.center[rows] - sensors.center[rows[0]], axis=1)
+    back_to_back = rows[distance < 0.25 * sensors.half_v[rows[0]]]
+    if not is_small and len(back_to_back) == 2:
+        return {"technology": "stereo", **_stereo(sensors, back_to_back, shape)}
     if sensors.pitch is not None and (sensors.pitch[rows] > 0).all():
         width, length = sensors.pitch[rows].max(axis=0).tolist()
-        technology: Technology = "pixel" if length < PIXEL_LENGTH else "strip"
-        return technology, width / math.sqrt(12), length / math.sqrt(12)
-    if is_small:
-        return "pixel", None, None
-    return "strip", None, TYPICAL_RESOLUTION["stereo"][1] if radius > LONG_STRIP_RADIUS else None
+        return {
+            "technology": "pixel" if length < PIXEL_LENGTH else "strip",
+            "sigma_u": width / math.sqrt(12),
+            "sigma_v": length / math.sqrt(12),
+        }
+    return guessed_readout(bool(is_small), radius)
 
 
-def _is_double_sided(sensors: Sensors, rows: Indices) -> bool:
-    """Whether another sensor lies back to back with the first."""
-    distance = np.linalg.norm(sensors.center[rows[1:]] - sensors.center[rows[0]], axis=1)
-    return bool((distance < 0.25 * sensors.half_v[rows[0]]).any())
+def guessed_readout(is_pixel: bool, radius: float) -> dict[str, Any]:
+    """For a single-sided layer of unknown pitch that begins at `radius`."""
+    if not is_pixel and radius > LONG_STRIP_RADIUS:
+        return {"technology": "strip", "sigma_v": TYPICAL_RESOLUTION["stereo"][1]}
+    return {"technology": "pixel" if is_pixel else "strip"}
+
+
+def _stereo(sensors: Sensors, sides: Indices, shape: Shape) -> dict[str, float]:
+    """`Layer.stereo_shift` and `stereo_angle`, from the two sides of one module."""
+    center, strips = sensors.center[sides], sensors.v[sides]
+    radial = center[0] * (1, 1, 0) / math.hypot(*center[0, :2])
+    along = radial if shape == "disc" else np.array([0.0, 0.0, 1.0])
+    normal = np.cross(sensors.u[sides[0]], strips[0])
+    normal *= np.sign(normal @ center[0])  # away from the origin
+    across = np.cross(normal, along)
+    across *= np.sign(np.cross(radial, across)[2])  # toward rising azimuth
+    if np.abs(strips @ along).min() < 0.9:
+        return {}
+    angles = strips @ across / (strips @ along)
+    if abs(angles[0] - angles[1]) < LEAST_STEREO_ANGLE:
+        return {}
+    shift = (center[1] - center[0]) @ normal / (angles[0] - angles[1])
+    return {"stereo_shift": float(shift), "stereo_angle": float(angles.mean())}

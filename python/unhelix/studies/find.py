@@ -146,9 +146,9 @@ class FindJob:
         return summary
 
     def _search(self, event: Event) -> Candidates:
-        points = ([], [], []) if self._too_few_layers else (event.x, event.y, event.z)
+        points = _NO_EVENT if self._too_few_layers else event
         try:
-            tracks = self.seeder.search(*points, mass=PION_MASS)
+            tracks = self.seeder.search(points.x, points.y, points.z, mass=PION_MASS)
             if len(event.x) >= TELLING_HITS:
                 self.seeder.check_on_layers(tracks.n_off_layer, len(event.x))
         except ValueError as error:
