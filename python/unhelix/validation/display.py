@@ -59,7 +59,8 @@ def plot_event(event: EventView, view: str = "xy", *, ax: "Axes | None" = None) 
     ax = current_axes(ax)
     across = (event.x, event.y) if view == "xy" else (event.z, np.hypot(event.x, event.y))
     points = np.column_stack(across)
-    ax.plot(*across, ",", color=_GREY, zorder=1)
+    size = np.clip(250 / np.sqrt(len(points) + 1), 1, 4)
+    ax.plot(*across, ".", color=_GREY, markersize=size, markeredgewidth=0, zorder=1)
     pt = np.asarray(event.tracks["pt"])
     shown = np.argsort(pt)[-MOST_TRACKS:]
     paths = [points[event.hits_of(track)] for track in shown]

@@ -11,6 +11,8 @@ from unhelix.validation.tracking import centre_and_width
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_WELL_FILLED = 30
+
 
 def current_axes(ax: "Axes | None") -> "Axes":
     if ax is not None:
@@ -43,7 +45,7 @@ def _along(ax: "Axes", axis: Any, which: str = "x") -> None:
 def _points(
     ax: "Axes", axis: Any, bins: NDArray[Any], values: Any, errors: Any, style: dict[str, Any]
 ) -> None:
-    style = {"fmt": "o", "markersize": 3, "elinewidth": 1, **style}
+    style = {"fmt": "osD^v"[len(ax.containers) % 5], "markersize": 3, "elinewidth": 1, **style}
     ax.errorbar(axis.centers[bins], values, errors, axis.widths[bins] / 2, **style)
     _along(ax, axis)
     if style.get("label"):
@@ -64,7 +66,13 @@ def plot_rate(
     bins = np.flatnonzero(total.values())
     passed, trials = histograms[f"{name}_passed"].values()[bins], total.values()[bins]
     errors = np.abs(clopper_pearson(passed, trials) - passed / trials)
+    earlier = ax.dataLim.frozen()
     _points(ax, total.axes[0], bins, 100 * passed / trials, 100 * errors, style)
+    if (trials >= _WELL_FILLED).any():  # the long bars of nearly empty bins do not set the scale
+        ends = 100 * clopper_pearson(passed, trials)[:, trials >= _WELL_FILLED].ravel()
+        ax.dataLim.set(earlier)
+        ax.update_datalim([(total.axes[0].edges[0], y) for y in (*ends, *(100 * passed / trials))])
+        ax.autoscale_view(scalex=False)
     ax.set_ylabel(ylabel or name.split("_vs_")[0].replace("_", " ") + " [%]")
     return ax
 

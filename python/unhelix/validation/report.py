@@ -34,7 +34,7 @@ class Plot:
     caption: str
     draw: "Callable[[Axes], object]"
     size: tuple[float, float] = (4.3, 3.1)  #: inches
-    left: float = 0.72  #: inches, for the labels of the y axis
+    left: float = 0.8  #: inches, for the labels of the y axis
 
 
 @dataclass(frozen=True)
