@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from unhelix.acts.settings import ChainSettings
 from unhelix.acts.spacepoints import measurementIndices
 from unhelix.acts.truth import Columns, Truth, eventColumn, readHandle
+from unhelix.validation import match
 
 if TYPE_CHECKING:
     from unhelix.seeding.seeder import Candidates
@@ -83,8 +84,6 @@ def fittedTracks(
     fitted: "Candidates", links: Indices, truth: Truth
 ) -> tuple[Columns, Indices, Indices]:
     """The same from the fast fit, given the `measurementIndices` of its space points."""
-    from unhelix.validation import match
-
     pairs = links[fitted.hits]
     measurements = pairs[pairs >= 0]
     offsets = np.append(0, np.cumsum((pairs >= 0).sum(axis=1)))[fitted.offsets]
@@ -94,7 +93,7 @@ def fittedTracks(
         truth.measurements["particle"],
         len(truth.particles["pt"]),
         least_share=MATCHING_RATIO,
-        least_purity=MATCHING_RATIO,
+        least_purity=np.nextafter(MATCHING_RATIO, 1),
     )
     assert fitted.covariance is not None
     variances = fitted.covariance.reshape(-1, 25)[:, ::6].astype(float)

@@ -61,15 +61,17 @@ class HepMCFile:
             event = reader(stream).read()
         if event is None:
             raise ValueError(f"event {number} of {self.path} is cut short or is not valid HepMC3")
-        event.set_units(pyhepmc.Units.GEV, pyhepmc.Units.MM)
+        # HepMC3's own change of units misses the event's position.
+        gev = 1e-3 if event.momentum_unit == pyhepmc.Units.MEV else 1.0
+        mm = 10.0 if event.length_unit == pyhepmc.Units.CM else 1.0
         stable = [particle for particle in event.particles if particle.status == 1]
         momentum = np.array([tuple(particle.momentum) for particle in stable]).reshape(-1, 4)
         # A particle that has no vertex starts where the event does.
         position = np.array([tuple(_start(particle, event)) for particle in stable]).reshape(-1, 4)
         if not (np.isfinite(momentum).all() and np.isfinite(position).all()):
             raise ValueError(f"event {number} of {self.path} holds a number that is not finite")
-        particles = make_particles([p.pid for p in stable], momentum[:, :3], position)
-        written = np.abs([particle.generated_mass for particle in stable])
+        particles = make_particles([p.pid for p in stable], gev * momentum[:, :3], mm * position)
+        written = gev * np.abs([particle.generated_mass for particle in stable])
         particles["mass"] = np.where(np.isnan(particles["mass"]), written, particles["mass"])
         if any(np.abs(tuple(each.position)[:3]).max() < ORIGIN for each in event.vertices):
             particles["position"] += vertex
