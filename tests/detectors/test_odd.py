@@ -37,7 +37,7 @@ def test_each_sensor_lies_in_the_box_of_its_layer():
     for (volume, layer), box in boxes.items():
         x, y, z = sensors.centre[(sensors.volume == volume) & (sensors.layer == layer)].T
         assert box.r_min <= np.hypot(x, y).min() <= np.hypot(x, y).max() <= box.r_max
-        assert box.z_min <= z.min() <= z.max() <= box.z_max
+        assert box.z_min - 1e-9 <= z.min() <= z.max() <= box.z_max + 1e-9
 
 
 def crossed(material, eta):

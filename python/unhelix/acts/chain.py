@@ -9,9 +9,11 @@ import acts
 import acts.arrow
 
 from unhelix.acts.clock import FunctionStage, StageClock, TimedSequencer
+from unhelix.acts.fast import addHelixTracking
 from unhelix.acts.odd import getOpenDataDetector
 from unhelix.acts.readout import Event, EventReader, addTrackTable, tableColumns
 from unhelix.acts.reconstruction import addStockSeeding, addTrackFinding
+from unhelix.acts.seeding import addHelixSeeding
 from unhelix.acts.settings import ChainSettings
 from unhelix.acts.simulation import addSimulation, makeSequencer
 from unhelix.acts.sources.events import EventSource
@@ -85,8 +87,6 @@ class Chain:
             prefixes = [FILTERED, ""] if sink else [FILTERED]
         for prefix in prefixes:
             self._addReconstruction(timed, prefix)
-            if sink and self.settings.tracking == "ckf":
-                addTrackTable(timed, prefix)
             timed.label = "unfiltered "
         if sink:
             self._addReadout(s, clock, prefixes, sink)
@@ -99,22 +99,22 @@ class Chain:
         settings, detector = self.settings, (self.geometry, self.field)
         common: dict[str, Any] = {"minPt": settings.min_pt, "prefix": prefix}
         if settings.tracking == "fast":
-            from unhelix.acts.fast import addHelixTracking
-
             addHelixTracking(s, *detector, displaced=settings.displaced, **common)
+            keys = {"tracks": "helix_tracks", "spacePoints": "spacepoints"}
         else:
             if settings.seeder == "helix":
-                from unhelix.acts.seeding import addHelixSeeding
-
                 addHelixSeeding(s, *detector, displaced=settings.displaced, **common)
             else:
                 addStockSeeding(s, *detector, fieldInZ=self._field_in_z, **common)
             filtered = prefix == FILTERED
             addTrackFinding(s, *detector, displaced=settings.displaced, filtered=filtered, **common)
+            keys = {"tracks": "ambi_tracks"}
         if settings.pid:
             from unhelix.acts.pid import addDedxPid
 
-            addDedxPid(s, *detector, seed=settings.seed, outputPid=f"{prefix}dedx_pid")
+            keys["outputPid"] = "dedx_pid"
+            named: dict[str, Any] = {name: prefix + key for name, key in keys.items()}
+            addDedxPid(s, *detector, seed=settings.seed, **named)
 
     def _addReadout(
         self, s: Any, clock: StageClock, prefixes: list[str], sink: Callable[[Event], object]
@@ -135,6 +135,8 @@ class Chain:
                 sink(events.pop(context.eventNumber))
 
         addTruthTables(s)
+        for prefix in prefixes if self.settings.tracking == "ckf" else ():
+            addTrackTable(s, prefix)
         stage = FunctionStage("read-out", read)
         truth_reader = TruthReader(stage)
         readers = [EventReader(stage, self.settings, prefix) for prefix in prefixes]

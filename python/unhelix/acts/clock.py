@@ -73,10 +73,10 @@ class TimedSequencer:
         clock.mark(s)
 
     def addAlgorithm(self, algorithm: Any) -> None:
-        kind = type(algorithm).__name__
-        name = "read-out" if kind.startswith("Arrow") else STAGE_NAMES.get(kind, algorithm.name())
         self._s.addAlgorithm(algorithm)
-        self._clock.mark(self._s, self.label + name)
+        kind = type(algorithm).__name__
+        if not kind.startswith("Arrow"):  # a table is charged to the stage that it is made for
+            self._clock.mark(self._s, self.label + STAGE_NAMES.get(kind, algorithm.name()))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._s, name)

@@ -1,7 +1,7 @@
 """A reconstructed event, taken off the whiteboard as plain numpy arrays."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import acts
 import acts.arrow
@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from unhelix.acts.settings import ChainSettings
 from unhelix.acts.spacepoints import measurementIndices
+from unhelix.acts.tables import readCandidates
 from unhelix.acts.truth import Columns, Truth, eventColumn, readHandle
+from unhelix.seeding.candidates import Candidates
 from unhelix.validation import match
-
-if TYPE_CHECKING:
-    from unhelix.seeding.seeder import Candidates
 
 Indices = NDArray[np.int64]
 
@@ -36,7 +35,7 @@ class Event:
     track_offsets: Indices  #: where each track starts in `track_measurements`, and the last ends
     track_measurements: Indices  #: inside out, outliers included
     points: Columns  #: x, y, z and particle of the space points that the seeder was given
-    candidates: "Candidates | None"  #: the helix seeder's, with hits that index `points`
+    candidates: Candidates | None  #: the helix seeder's, with hits that index `points`
     filter: Columns | None = None  #: the cluster filter's decisions
     unfiltered: "Event | None" = None  #: the same event, reconstructed without the filter
 
@@ -81,7 +80,7 @@ def kalmanTracks(container: Any, table: Any) -> tuple[Columns, Indices, Indices]
 
 
 def fittedTracks(
-    fitted: "Candidates", links: Indices, truth: Truth
+    fitted: Candidates, links: Indices, truth: Truth
 ) -> tuple[Columns, Indices, Indices]:
     """The same from the fast fit, given the `measurementIndices` of its space points."""
     pairs = links[fitted.hits]
@@ -129,14 +128,16 @@ class EventReader:
     def __call__(self, context: Any, truth: Truth) -> Event:
         board = {key: handle(context.eventStore) for key, handle in self._handles.items()}
         links = measurementIndices(board["spacepoints"])
-        points = {name: np.array(getattr(board["spacepoints"], name)) for name in "xyz"}
+        # An empty container has no columns to view.
+        points: Columns = {
+            name: np.array(getattr(board["spacepoints"], name) if len(links) else (), np.float32)
+            for name in "xyz"
+        }
         points["particle"] = owners = truth.particle_of(links)
         counts = np.bincount(owners[owners >= 0], minlength=len(truth.particles["pt"]))
 
         candidates = None
         if (found := board.get("helix_tracks", board.get("helix_candidates"))) is not None:
-            from unhelix.acts.tables import readCandidates
-
             candidates = readCandidates(found)
         if candidates is not None and "helix_tracks" in board:
             tracks, offsets, measurements = fittedTracks(candidates, links, truth)

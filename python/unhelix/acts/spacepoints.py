@@ -71,7 +71,7 @@ def measurementIndices(spacePoints: Any) -> NDArray[np.int64]:
     Asking a point costs a microsecond or two. Single measurements come in rising order, so a
     stretch whose ends are as far apart as their measurements needs no asking.
     """
-    indices = np.full((len(spacePoints.x), 2), -1, dtype=np.int64)
+    indices = np.full((len(spacePoints), 2), -1, dtype=np.int64)
     stretches = [(0, len(indices) - 1)] if len(indices) else []
     while stretches:
         first, last = stretches.pop()

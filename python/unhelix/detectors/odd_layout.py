@@ -3,7 +3,7 @@
 The dimensions are those of OpenDataDetector v4 and v5, in mm and rad.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from unhelix.detectors.model import Detector, Layer, Shape, Technology
 from unhelix.detectors.odd_material import Shell, odd_shells
+from unhelix.detectors.sensors import Sensors, layers_from_sensors
 
 Floats = NDArray[np.float64]
 
@@ -154,16 +155,6 @@ class OddSensors:
             raise ValueError(f"the detector has no sensor with geometry id {unknown[0]:#x}")
         return rows
 
-    def outline(self) -> Floats:
-        """(n, 18, 3) points along the two edges of each sensor that run in u."""
-        along = np.linspace(-1, 1, 9)[:, None]
-        edges = [
-            (self.centre + end * self.half_v[:, None] * self.v)[:, None]
-            + along * (half_u[:, None] * self.u)[:, None]
-            for end, half_u in zip((-1, 1), self.half_u.T, strict=True)
-        ]
-        return np.concatenate(edges, axis=1)
-
     def _bits(self, lowest: int, count: int) -> NDArray[np.int64]:
         return (self.geometry_id >> np.uint64(lowest)).astype(np.int64) & ((1 << count) - 1)
 
@@ -271,15 +262,14 @@ def odd_sensors() -> OddSensors:
 
 
 def _box(layer: SensorLayer) -> Layer:
-    x, y, z = layer.sensors.outline().reshape(-1, 3).T
-    r = np.sqrt(x * x + y * y)
+    barrel = layer.system.barrel
+    # The staves of a barrel are all alike, so the first gives its box.
+    s = layer.sensors[: barrel.modules * len(barrel.sides) if layer.shape == "cylinder" else None]
+    flat = Sensors(s.volume, s.layer, s.centre, s.u, s.v, s.half_u[:, 1], s.half_v)
+    (box,) = layers_from_sensors(flat)
     sigma_u, *rest = layer.system.smearing
     sigma_v = rest[0] if rest else round(2**0.5 * sigma_u / STEREO_ANGLE, 2)
-    half = layer.sensors.thickness[0] / 2
-    r_min, z_min = (round(float(values.min() - half), 2) for values in (r, z))
-    r_max, z_max = (round(float(values.max() + half), 2) for values in (r, z))
-    technology, ids = layer.system.technology, (layer.volume, layer.layer)
-    return Layer(layer.shape, r_min, r_max, z_min, z_max, technology, sigma_u, sigma_v, *ids)
+    return replace(box, technology=layer.system.technology, sigma_u=sigma_u, sigma_v=sigma_v)
 
 
 @cache

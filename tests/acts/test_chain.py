@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from unhelix.acts import Chain, ChainSettings
+from unhelix.acts.settings import FOREIGN_STAGES
+from unhelix.validation import Matching, perigee
+
+PIONS = ChainSettings(source="gun", gun_pdg=211, gun_particles=60, gun_min_pt=0.5, seed=3)
+
+
+def run(settings, events):
+    kept = {}
+    seconds = Chain(settings).run(events, lambda event: kept.update({event.number: event}))
+    return [kept[number] for number in sorted(kept)], seconds
+
+
+def pooled(events, column):
+    return np.concatenate([column(event) for event in events])
+
+
+def found(event, wanted):
+    return Matching.from_particles(event.tracks["particle"], len(wanted)).found[wanted]
+
+
+def test_muons_with_stock_seeding_match_the_reference_of_the_odd():
+    muons = ChainSettings(source="gun", gun_particles=50, seeder="triplet", min_pt=0.5, pid=False)
+    events, _ = run(muons, 60)
+    assert pooled(events, lambda e: e.tracks["n_hits"]).mean() == pytest.approx(13.2, abs=0.2)
+    assert pooled(events, lambda e: found(e, e.particles["n_measurements"] >= 9)).mean() >= 0.992
+
+
+@pytest.mark.parametrize("tracking", ["ckf", "fast"])
+def test_tracks_do_not_depend_on_threads_or_on_the_range(tracking, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    settings = replace(PIONS, tracking=tracking, llp="decays", llp_count=10, displaced=True)
+    whole, _ = run(settings, 6)
+    threaded, _ = run(replace(settings, threads=2), range(2, 6))
+    assert [event.number for event in threaded] == [2, 3, 4, 5]
+    for one, other in zip(whole[2:], threaded, strict=True):
+        assert len(one.tracks["pt"]) > 50
+        np.testing.assert_equal(one.tracks, other.tracks)
+        np.testing.assert_equal(one.track_measurements, other.track_measurements)
+    assert not list(tmp_path.iterdir())
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("field", [2.0, -3.0])
+@pytest.mark.parametrize("tracking", ["ckf", "fast"])
+def test_tracks_are_read_out_beside_their_particles(tracking, field):
+    (event,), seconds = run(replace(PIONS, tracking=tracking, field=field, gun_particles=300), 1)
+    assert found(event, event.particles["n_measurements"] >= 9).mean() > 0.97
+    matched = event.tracks["particle"] >= 0
+    tracks = {name: column[matched] for name, column in event.tracks.items()}
+    true = {name: column[tracks["particle"]] for name, column in event.particles.items()}
+    np.testing.assert_array_equal(tracks["charge"], true["charge"])
+    assert np.median(np.abs(tracks["pt"] / true["pt"] - 1)) < 0.02
+    assert np.median(np.abs(tracks["eta"] - true["eta"])) < 0.002
+    for name in ("d0", "z0"):
+        pulls = (tracks[name] - perigee(true, field)[name]) / tracks[f"sigma_{name}"]
+        assert np.percentile(np.abs(pulls), 68) == pytest.approx(1, abs=0.3)
+    assert np.median(tracks["dedx_hits"]) >= 4
+    assert (np.diff(event.track_offsets) >= event.tracks["n_hits"]).all()
+    assert {"FATRAS", "space points"} <= FOREIGN_STAGES & set(seconds)
+    assert min(seconds.values()) > 0
+
+
+@pytest.mark.parametrize("tracking", ["ckf", "fast"])
+def test_displaced_tracks_are_fitted_and_flagged(tracking):
+    (event,), _ = run(replace(PIONS, tracking=tracking, displaced=True, min_pt=0.9, pid=False), 1)
+    wanted = event.particles["displaced"] & (event.particles["n_space_points"] >= 6)
+    assert found(event, wanted).mean() > 0.8
+    far = np.abs(event.tracks["d0"]) > 20
+    assert far.sum() > 80
+    assert event.tracks["displaced"][far].mean() > 0.95
+    assert not event.tracks["displaced"][np.abs(event.tracks["d0"]) < 0.1].any()
+
+
+@pytest.mark.parametrize("tracking", ["ckf", "fast"])
+def test_an_empty_event_gives_no_tracks(tracking):
+    (event,), _ = run(ChainSettings(source="none", pileup=0, tracking=tracking), 1)
+    assert {len(column) for column in (*event.tracks.values(), *event.points.values())} == {0}
+
+
+def test_hits_lie_on_helices_only_without_material():
+    def worst_kink(interactions):
+        kept = []
+        Chain(PIONS).simulate(1, lambda _, truth: kept.append(truth), interactions=interactions)
+        hits, particles = kept[0].hits, kept[0].particles
+        own = {name: column[hits["particle"]] for name, column in particles.items()}
+        radius = own["pt"] / (0.299792458e-3 * 2)
+        axis = own["vx"] + 1j * own["vy"] - 1j * own["charge"] * radius * np.exp(1j * own["phi"])
+        return np.abs(np.abs(hits["x"] + 1j * hits["y"] - axis) - radius).max()
+
+    assert worst_kink(False) < 0.01 < 1 < worst_kink(True)
