@@ -45,7 +45,7 @@ def comparison_section(comparison: Comparison) -> Section:
         f"weight of the variance {fitted['variance_weight']:.2f} g/(MeV cm²)."
     )
     plots = [
-        Plot("Single hits. The last peak is saturation.", partial(_hits, comparison)),
+        Plot("Single hits. A spike is a saturated pixel.", partial(_hits, comparison)),
         Plot("Weighted means.", partial(_rocs, comparison, _MEANS)),
         Plot("With the spread too.", partial(_rocs, comparison, (*_BEST, "likelihood"))),
     ]
