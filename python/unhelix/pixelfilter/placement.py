@@ -1,0 +1,46 @@
+"""Where a module sits in the solenoid, which decides how a cluster's shape tells its pT."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from unhelix.pixelfilter.machine import Floats
+from unhelix.settings import Settings, setting
+
+GEV_PER_TESLA_MM = 0.299792458e-3
+
+
+@dataclass(frozen=True)
+class Placement(Settings):
+    """A flat barrel module. The defaults are the published smart-pixel set-up."""
+
+    radius: float = setting(30.0, "beam to the module's plane", unit="mm", within=(5, 2000))
+    field: float = setting(3.8, "solenoid field", unit="T", within=(-20, 20))
+    half_width: float = setting(8.0, "largest |y0|", unit="mm", within=(0.1, 200))
+    offset: float = setting(
+        0.0, "the module's centre from where the beam is nearest", unit="mm", within=(-500, 500)
+    )
+    max_eta: float = setting(3.0, "largest |eta| of a particle", within=(0, 4))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if abs(self.field) < 0.05:
+            raise ValueError(f"field must be at least 0.05 T to tell momentum, got {self.field} T")
+
+    @property
+    def least_pt(self) -> float:
+        """GeV; a softer particle would graze the module's far edge, or curl up before it."""
+        across = abs(self.offset) + self.half_width
+        room = math.radians(85) - math.atan2(across, self.radius)
+        if room <= 0:
+            raise ValueError(f"a module {across} mm across is edge-on at radius {self.radius} mm")
+        chord = math.hypot(across, self.radius)
+        return GEV_PER_TESLA_MM * abs(self.field) * chord / (2 * math.sin(room))
+
+    def slopes(self, pt: Floats, eta: Floats, y0: Floats) -> tuple[Floats, Floats]:
+        """cot(alpha) and cot(beta) of particles from the beam; `pt` is signed by charge."""
+        across = y0 + self.offset
+        turn = np.arcsin(GEV_PER_TESLA_MM * self.field * np.hypot(across, self.radius) / (2 * pt))
+        angle = np.arctan2(across, self.radius) - turn
+        return -np.sinh(eta) / np.cos(angle), -np.tan(angle)
