@@ -3,7 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from sklearn.datasets import make_classification, make_moons
+from sklearn.datasets import make_blobs, make_classification, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
@@ -50,8 +50,7 @@ def test_defaults_match_the_gaussian_svc(sample, budget):
 
 
 def test_an_indefinite_kernel_that_defeats_libsvm_still_gives_a_sound_machine():
-    X, y = make_moons(400, noise=0.2, random_state=0)
-    X += 1
+    X, y = make_blobs(400, centers=[[1, 1], [2, 2]], cluster_std=0.4, random_state=0)
     assert SVC(kernel="sigmoid", gamma=1, C=100).fit(X, y).score(X, y) < 0.5
     with pytest.warns(ConvergenceWarning, match="reduced set instead"):
         ours = MixedKernelSVC(r=0, k=1, delta=0, C=100).fit(X, y)

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -23,6 +22,11 @@ AUTO_BUDGET = 512
 MAX_EXACT_SAMPLES = 30_000  # 7.2 GB
 MAX_BUDGET = 8192
 ITERATIONS_PER_SAMPLE = 1000  # libsvm usually needs one or two
+
+
+def _curves_down(machine: Machine) -> bool:
+    """Whether the squared norm of the solution is negative, as only an indefinite kernel allows."""
+    return bool(machine.weights @ (machine.decision_function(machine.support) - machine.bias) < 0)
 
 
 class MixedKernelSVC(ClassifierMixin, BaseEstimator):
@@ -100,14 +104,28 @@ class MixedKernelSVC(ClassifierMixin, BaseEstimator):
         sign, cost = 2.0 * index - 1, self._number("C", 1e-12) * factors[index]
         noise = self._number("kernel_noise", 0)
 
-        self.solver_ = "libsvm" if budget is None else "reduced"
-        if budget is None and not self._fit_exact(kernel, samples, sign, factors, cost):
-            self.solver_ = "reduced"
-        if self.solver_ == "reduced":
+        def reduced(size: int) -> tuple[Machine, int]:
             rng = check_random_state(self.random_state)
-            self.machine_, self.n_iter_ = fit_reduced(
-                kernel, samples, sign, cost, budget=budget or AUTO_BUDGET, noise=noise, rng=rng
-            )
+            return fit_reduced(kernel, samples, sign, cost, budget=size, noise=noise, rng=rng)
+
+        def error(machine: Machine) -> float:
+            """The cost of the samples on the wrong side, over that of the best constant."""
+            wrong = (machine.decision_function(samples) > 0) != (sign > 0)
+            return cost[wrong].sum() / np.bincount(index, cost).min()
+
+        self.solver_ = "libsvm" if budget is None else "reduced"
+        trained = self._exact(kernel, samples, sign, factors) if budget is None else reduced(budget)
+        if budget is None and error(trained[0]) >= 1 and _curves_down(trained[0]):
+            convex = reduced(AUTO_BUDGET)
+            if error(convex[0]) < 0.5:
+                warnings.warn(
+                    f"{kernel} is so far from positive definite that libsvm's solution is no "
+                    "better than a constant; trained a reduced set instead",
+                    ConvergenceWarning,
+                    stacklevel=2,
+                )
+                self.solver_, trained = "reduced", convex
+        self.machine_, self.n_iter_ = trained
         self.classes_ = classes
         return self
 
@@ -134,10 +152,9 @@ class MixedKernelSVC(ClassifierMixin, BaseEstimator):
     def intercept_(self) -> Floats:
         return np.array([self.machine_.bias])
 
-    def _fit_exact(
-        self, kernel: Kernel, X: Floats, sign: Floats, factors: Floats, cost: Floats
-    ) -> bool:
-        """Solve the dual problem with libsvm, and say whether the solution is of any use."""
+    def _exact(
+        self, kernel: Kernel, X: Floats, sign: Floats, factors: Floats
+    ) -> tuple[Machine, int]:
         svc = SVC(
             kernel="precomputed",
             C=self.C,
@@ -145,25 +162,8 @@ class MixedKernelSVC(ClassifierMixin, BaseEstimator):
             class_weight={-1: factors[0], 1: factors[1]},
             max_iter=ITERATIONS_PER_SAMPLE * max(len(X), 1000),
         ).fit(kernel(X, X), sign)
-        weights, bias = svc.dual_coef_[0], float(svc.intercept_[0])
-        self.machine_, self.n_iter_ = (
-            Machine(kernel, X[svc.support_], weights, bias),
-            svc.n_iter_[0],
-        )
-
-        # A convex problem never does worse than a constant. An indefinite kernel has stationary
-        # points that do, and some even rank their own training samples backwards.
-        f = self.machine_.decision_function(X)
-        constant = 2 * min(cost[sign > 0].sum(), cost[sign < 0].sum())
-        if cost @ np.maximum(0, 1 - sign * f) > 1.01 * constant and roc_auc_score(sign, f) < 0.5:
-            warnings.warn(
-                f"{kernel} is so far from positive definite that libsvm's solution is worse than "
-                "chance; trained a reduced set instead, which is a convex problem",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-            return False
-        return True
+        machine = Machine(kernel, X[svc.support_], svc.dual_coef_[0], float(svc.intercept_[0]))
+        return machine, int(svc.n_iter_[0])
 
     def _number(self, name: str, low: float = -math.inf, high: float = math.inf) -> float:
         value = getattr(self, name)
