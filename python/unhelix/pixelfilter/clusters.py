@@ -45,13 +45,15 @@ class Clusters:
         shared = [name for name in tables[0] if all(name in table for table in tables)]
         return cls(**{name: np.concatenate([table[name] for table in tables]) for name in shared})
 
-    def split(self, share: float, seed: int = 0) -> tuple["Clusters", "Clusters"]:
-        """About `share` of the clusters and the rest, each in random order.
+    def lots(self) -> NDArray[np.float64]:
+        """A number from 0 to 1 for each cluster, by which to split a sample.
 
-        Clusters of equal |pT| stay together: productions reuse a particle for several clusters.
+        It is a hash of |pT|, because productions reuse a particle for several clusters, and so that
+        a cluster falls on the same side in whatever company it is read. A gun's few values of pT
+        would not split, so y0 stands in for them.
         """
-        rng = np.random.default_rng(seed)
-        particles, particle = np.unique(np.abs(self.pt), return_inverse=True)
-        order = rng.permutation(len(self))
-        first = (rng.permutation(len(particles)) < share * len(particles))[particle[order]]
-        return self[order[first]], self[order[~first]]
+        key = np.abs(self.pt) if len(np.unique(self.pt)) > min(len(self) / 10, 1000) else self.y0
+        bits = key.astype(np.float64).view(np.uint64)
+        for _ in range(2):
+            bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        return (bits >> np.uint64(11)) / 2.0**53

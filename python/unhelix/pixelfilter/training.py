@@ -1,0 +1,82 @@
+"""From clusters to a trained machine."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unhelix.pixelfilter.clusters import Clusters
+from unhelix.pixelfilter.features import EARLY_SLICES, Features
+from unhelix.pixelfilter.machine import Floats, Machine
+from unhelix.pixelfilter.spectrum import LABEL_PT
+from unhelix.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class TrainingSettings(Settings):
+    """The kernel's defaults are what `unhelix filter tune` finds in the published set-up."""
+
+    r: float = setting(0.9, "share of the Gaussian in the kernel", within=(0, 1))
+    k: float = setting(0.05, "slope of the sigmoid", within=(-1e3, 1e3))
+    delta: float = setting(1.0, "offset of the sigmoid", within=(-1e3, 1e3))
+    gamma: float = setting(0.6, "1 / (2 sigma^2) of the Gaussian", within=(0, 1e6))
+    C: float = setting(1.0, "cost of a high-pT cluster inside the margin", within=(1e-9, 1e9))
+    support_vectors: int = setting(
+        256, "size of the reduced set; 0 for libsvm's exact solution", within=(0, 8192)
+    )
+    label_pt: float = setting(LABEL_PT, "|pT| that splits the labels", unit="GeV", within=(0.1, 2))
+    soft_weight: float = setting(
+        0.02, "weight of the whole low-pT class, over that of the other", within=(1e-6, 1e6)
+    )
+    slices: bool = setting(False, "also use the profile after 0.2 and 0.6 ns")
+    seed: int = setting(0, "seed of all random numbers", within=(0, 2**32 - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Features, labels and class weights, which any classifier can be given alike."""
+
+    features: Features
+    X: Floats
+    y: NDArray[np.bool_]  #: above the label's pT
+    soft_factor: float  #: weight of one low-pT cluster; the others weigh 1
+
+    @classmethod
+    def of(cls, clusters: Clusters, settings: TrainingSettings) -> "TrainingSet":
+        high = np.abs(clusters.pt) > settings.label_pt
+        if high.all() or not high.any():
+            raise ValueError(
+                f"training needs clusters on both sides of {settings.label_pt} GeV, "
+                f"got {np.sum(~high)} below and {np.sum(high)} above"
+            )
+        features = Features.fit(clusters, EARLY_SLICES if settings.slices else ())
+        factor = settings.soft_weight * float(high.sum() / np.sum(~high))
+        return cls(features, features.of(clusters), high, factor)
+
+    def machine(self, settings: TrainingSettings, kernel_noise: float = 0.0) -> Machine:
+        from unhelix.pixelfilter.svc import MixedKernelSVC
+
+        svc = MixedKernelSVC(
+            **{name: getattr(settings, name) for name in ("r", "k", "delta", "gamma", "C")},
+            max_support_vectors=settings.support_vectors or None,
+            kernel_noise=kernel_noise,
+            class_weight={False: self.soft_factor, True: 1.0},
+            random_state=settings.seed,
+        )
+        return svc.fit(self.X, self.y).machine_
+
+    def network(self, seed: int = 0) -> Any:
+        """The peer: a perceptron with two hidden layers, trained on the same weighted sample."""
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.neural_network import MLPClassifier
+
+        network = MLPClassifier((64, 32), batch_size=min(256, len(self.y)), random_state=seed)
+        weights = np.where(self.y, 1.0, self.soft_factor)
+        # scikit-learn's early stopping watches accuracy, which such unequal classes leave flat.
+        for epochs, rate in ((12, 3e-3), (5, 6e-4), (3, 1e-4)):
+            network.set_params(learning_rate_init=rate, max_iter=epochs, warm_start=True)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                network.fit(self.X.astype(np.float32), self.y, sample_weight=weights)
+        return network
