@@ -7,11 +7,13 @@ from unhelix.pixelfilter.clusters import Clusters
 from unhelix.pixelfilter.device import AnalogueDevice
 from unhelix.pixelfilter.machine import mixed_kernel
 from unhelix.pixelfilter.metrics import performance
+from unhelix.pixelfilter.model import ClusterFilter
+from unhelix.pixelfilter.placement import Placement
 
 if TYPE_CHECKING:
     from unhelix.pixelfilter.svc import MixedKernelSVC
 
-__all__ = ["AnalogueDevice", "Clusters", "MixedKernelSVC", "mixed_kernel", "performance"]
+__all__ = ["AnalogueDevice", "ClusterFilter", "Clusters", "MixedKernelSVC", "Placement", "mixed_kernel", "performance"]
 
 
 def __getattr__(name: str) -> Any:

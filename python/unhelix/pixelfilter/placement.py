@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from unhelix.detectors.odd_layout import PIXELS
 from unhelix.pixelfilter.machine import Floats
 from unhelix.settings import Settings, setting
 
 GEV_PER_TESLA_MM = 0.299792458e-3
+ODD_LAYERS = (1, 2, 3, 4)  #: of the pixel barrel, inside out
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,21 @@ class Placement(Settings):
         super().__post_init__()
         if abs(self.field) < 0.05:
             raise ValueError(f"field must be at least 0.05 T to tell momentum, got {self.field} T")
+
+    @classmethod
+    def odd(cls, layer: int, field: float = 2.0) -> Self:
+        """A module of the Open Data Detector's pixel barrel, on `layer` 1 to 4."""
+        if layer not in ODD_LAYERS:
+            raise ValueError(f"the ODD's pixel barrel has layers 1 to 4, got {layer}")
+        barrel = PIXELS.barrel
+        stave, length = barrel.radii[layer - 1], barrel.modules * barrel.half_v
+        return cls(
+            radius=stave * math.cos(barrel.tilt) + barrel.sides[0][0],
+            field=field,
+            half_width=barrel.half_u,
+            offset=-stave * math.sin(barrel.tilt),
+            max_eta=min(math.asinh(length / stave), 3.0),
+        )
 
     @property
     def least_pt(self) -> float:

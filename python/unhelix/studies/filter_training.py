@@ -1,0 +1,90 @@
+"""Training and tuning of the cluster filter, from a source of clusters to a model."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import unhelix
+from unhelix.output import PathLike, refuse_existing, staged_folder
+from unhelix.pixelfilter.metrics import PAPER_EFFICIENCY, performance, thresholds
+from unhelix.pixelfilter.model import EFFICIENCIES, ClusterFilter
+from unhelix.pixelfilter.training import TrainingSet, TrainingSettings
+from unhelix.studies.filter_samples import Samples
+
+STUDY = "study.sqlite"
+TUNING_OUTPUTS = ("model.json", "trials.json")
+
+
+def train(samples: Samples, settings: TrainingSettings | None = None) -> ClusterFilter:
+    """Train on one sample and set the working points on another. `settings` may vary the kernel."""
+    settings, source = settings or samples.settings, samples.source
+    data, held_out = TrainingSet.of(samples.training, settings), samples.calibration
+    machine = data.machine(settings)
+    cuts = thresholds(
+        machine.decision_function(data.features.of(held_out)), held_out.pt, EFFICIENCIES
+    )
+    provenance = {
+        "unhelix": unhelix.__version__,
+        "source": source.describe(),
+        "training": asdict(settings),
+    }
+    sensor = source.sensor.to_dict()
+    return ClusterFilter(
+        machine, data.features, EFFICIENCIES, cuts, sensor, source.placement, provenance
+    )
+
+
+def tune(
+    samples: Samples,
+    folder: PathLike,
+    *,
+    trials: int = 30,
+    kernel: str = "mixed",
+    efficiency: float = PAPER_EFFICIENCY,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> ClusterFilter:
+    """Search for the kernel of highest rejection at `efficiency`, and write its model to `folder`.
+
+    Each finished trial is kept in the folder's study; `resume` goes on from there up to `trials`.
+    """
+    from tqdm import tqdm
+
+    from unhelix.pixelfilter import tuning
+
+    study = Path(folder, STUDY)
+    if resume and overwrite:
+        raise ValueError("pass either --resume or --overwrite, not both")
+    if trials < 1:
+        raise ValueError(f"trials must be at least 1, got {trials}")
+    resume = resume and study.exists()
+    if study.exists() and not (resume or overwrite):
+        raise FileExistsError(f"{study} already exists: pass --resume, or --overwrite to restart")
+    refuse_existing(*(Path(folder, name) for name in TUNING_OUTPUTS), overwrite=overwrite or resume)
+
+    start, held_out = samples.settings, samples.calibration
+    data = TrainingSet.of(samples.training, start)
+    X = data.features.of(held_out)
+    performance(X[:, 0], held_out.pt, efficiency)  # refuses a bad sample before a study is touched
+    identity = samples.source.describe() | asdict(start) | {"efficiency": efficiency}
+    study.parent.mkdir(parents=True, exist_ok=True)
+    if overwrite:
+        study.unlink(missing_ok=True)
+
+    with tqdm(unit=" trials", disable=None if progress else True) as bar:
+
+        def objective(settings: TrainingSettings) -> float:
+            scores = data.machine(settings).decision_function(X)
+            bar.update()
+            return performance(scores, held_out.pt, efficiency).rejection
+
+        best, history = tuning.tune(
+            objective, start, study, trials=trials, kernel=kernel, identity=identity
+        )
+    model = train(samples, best)
+    model = replace(model, provenance=model.provenance | {"trials": len(history)})
+    with staged_folder(folder, overwrite=overwrite or resume) as scratch:
+        model.save(scratch / "model.json")
+        (scratch / "trials.json").write_text(json.dumps(history, indent=1) + "\n")
+    return model
