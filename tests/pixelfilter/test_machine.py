@@ -59,7 +59,12 @@ def test_a_score_does_not_depend_on_the_other_points():
 
 @pytest.mark.parametrize(
     ("x", "message"),
-    [([[np.nan, 0]], "finite"), ([[1e200, 0]], "finite"), ([[1, 2, 3]], "2 features"), ([1], "two")],
+    [
+        ([[np.nan, 0]], "finite"),
+        ([[1e200, 0]], "finite"),
+        ([[1, 2, 3]], "2 features"),
+        ([1], "two"),
+    ],
 )
 def test_bad_points_are_refused(x, message):
     with pytest.raises(ValueError, match=message):

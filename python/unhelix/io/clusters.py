@@ -53,7 +53,9 @@ def find_pairs(
             charges = next((group[kind] for kind in kinds if kind in group), None)
             if charges is None or "labels" not in group:
                 missing = "recon2D or recon3D" if charges is None else "labels"
-                raise FileNotFoundError(f"{next(iter(group.values()))} has no {missing} file beside it")
+                raise FileNotFoundError(
+                    f"{next(iter(group.values()))} has no {missing} file beside it"
+                )
             pairs.setdefault(group["labels"].resolve(), (group["labels"], charges))
     return list(pairs.values())
 
@@ -63,7 +65,9 @@ def _images(path: Path, rows: int, slices: bool) -> Iterator[NDArray[np.float32]
     refuse_lfs_pointer(path)
     try:
         with pa.parquet.ParquetFile(path) as file:
-            numbered = sorted((name for name in file.schema_arrow.names if name.isdecimal()), key=int)
+            numbered = sorted(
+                (name for name in file.schema_arrow.names if name.isdecimal()), key=int
+            )
             depth = len(numbered) // PIXELS
             if depth not in (1, TIME_SLICES) or int(numbered[-1]) != depth * PIXELS - 1:
                 raise ValueError(

@@ -13,7 +13,15 @@ from unhelix.pixelfilter.placement import Placement
 if TYPE_CHECKING:
     from unhelix.pixelfilter.svc import MixedKernelSVC
 
-__all__ = ["AnalogueDevice", "ClusterFilter", "Clusters", "MixedKernelSVC", "Placement", "mixed_kernel", "performance"]
+__all__ = [
+    "AnalogueDevice",
+    "ClusterFilter",
+    "Clusters",
+    "MixedKernelSVC",
+    "Placement",
+    "mixed_kernel",
+    "performance",
+]
 
 
 def __getattr__(name: str) -> Any:
