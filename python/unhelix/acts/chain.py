@@ -21,8 +21,9 @@ from unhelix.acts.truth import Truth, TruthReader, addTruthTables, readHandle
 
 #: With the filter on, the keys of the tracks that it leaves start with this.
 FILTERED = "filtered_"
-#: ACTS logs single particles that it gives up on as errors. They count as inefficiency.
-QUIET = acts.logging.FATAL
+#: ACTS logs single particles that it gives up on as errors, though they only count as inefficiency,
+#: and logs every exception before it passes it on.
+QUIET = acts.logging.MAX
 
 
 class Chain:

@@ -1,0 +1,1 @@
+"""Seeders side by side in one ACTS sequencer. `benchmarks/seeding.py` is the command."""

@@ -1,0 +1,147 @@
+"""What a race's results come to, by the definitions in docs/seeding.md."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from contest.race import FIELD, Result
+from unhelix.acts.truth import Columns
+from unhelix.validation import (
+    LEAST_MEASUREMENTS,
+    Histograms,
+    Matching,
+    fill_tracking,
+    match,
+    reconstructable,
+    tracking_summary,
+)
+from unhelix.validation.tracking import centre_and_width
+
+Mask = Any
+#: Picks the particles that count in each event, given the event's number and its particles.
+Selection = Callable[[int, Columns], Mask]
+
+SEEDING_STAGES = (
+    "helix seeding",
+    "helix tracking",
+    "GraphBasedSeedingAlgorithm",
+    "triplet seeding",
+)
+
+
+def prompt(least_pt: float = 1.0) -> Selection:
+    def select(_: int, particles: Columns) -> Mask:
+        counted = reconstructable(particles["eta"], particles["n_measurements"], LEAST_MEASUREMENTS)
+        return counted & (particles["pt"] > least_pt) & ~particles["displaced"]
+
+    return select
+
+
+@dataclass(frozen=True)
+class Score:
+    """Rates are in per cent, times in ms of CPU an event."""
+
+    ms: float  #: of the seeding stages; for fast tracking, of the whole stage
+    ckf_ms: float
+    seeds: float  #: an event
+    fakes: float
+    duplicates: float
+    particles: Columns  #: those that count, from all events
+    seeded: Mask
+    tracked: Mask | None
+
+    @property
+    def efficiency(self) -> float:
+        return 100 * self.seeded.mean()
+
+    @property
+    def track_efficiency(self) -> float | None:
+        return None if self.tracked is None else 100 * self.tracked.mean()
+
+    def binned(self, values: Any, edges: Sequence[float]) -> list[float]:
+        """Seeding efficiency in bins of `values`, one for each of `particles`."""
+        found, total = (np.histogram(values[m], edges)[0] for m in (self.seeded, slice(None)))
+        return (100 * found[total > 0] / total[total > 0]).tolist()
+
+    @property
+    def worst_eta_bin(self) -> float:
+        return min(self.binned(self.particles["eta"], np.linspace(-3, 3, 31).tolist()))
+
+
+def score(result: Result, selection: Selection | None = None) -> Score:
+    # ACTS's short seeds need not hold half of their particle's hits.
+    least_share = 0 if result.entrant.output == "seeds" else 0.5
+    counted, seeded, tracked, verdicts = [], [], [], []
+    for number, (particles, passes) in enumerate(zip(result.particles, result.found, strict=True)):
+        wanted, n = (selection or prompt())(number, particles), len(particles["pt"])
+        counted.append({name: column[wanted] for name, column in particles.items()})
+        matches = [match(p.offsets, p.hits, p.owners, n, least_share=least_share) for p in passes]
+        verdicts += matches
+        seeded.append(np.any([each.found for each in matches], axis=0)[wanted])
+        if rows := [p.tracks["particle"] for p in passes if p.tracks is not None]:
+            tracked.append(Matching.from_particles(np.concatenate(rows), n).found[wanted])
+    fakes = np.concatenate([each.fake for each in verdicts])
+    return Score(
+        sum(result.ms.get(stage, 0) for stage in SEEDING_STAGES),
+        result.ms.get("CKF", 0),
+        len(fakes) / len(counted),
+        100 * fakes.mean(),
+        100 * np.concatenate([each.duplicate for each in verdicts]).mean(),
+        {name: np.concatenate([each[name] for each in counted]) for name in counted[0]},
+        np.concatenate(seeded),
+        np.concatenate(tracked) if tracked else None,
+    )
+
+
+def fit_quality(result: Result, selection: Selection) -> dict[str, float | None]:
+    """Bias, resolutions and pull widths: medians, and half the central 68%."""
+    histograms = Histograms()
+    for number, (particles, (found,)) in enumerate(
+        zip(result.particles, result.found, strict=True)
+    ):
+        assert found.tracks is not None
+        matching = Matching.from_particles(found.tracks["particle"], len(particles["pt"]))
+        wanted = selection(number, particles)
+        fill_tracking(
+            histograms, found.tracks, particles, matching, wanted, field=FIELD, pt_threshold=0
+        )
+    summary, residuals = tracking_summary(histograms), histograms["residual_pt_vs_eta"]
+    centre = centre_and_width(residuals.values(flow=True).sum(axis=0), residuals.axes[-1].edges)
+    widths = {"pt": ("pT, %", 100), "d0": ("d0, um", 1000), "z0": ("z0, um", 1000)}
+    return {
+        "pT bias, %": centre and 100 * centre[0],
+        **{f"sigma {t}": k * summary["resolution"].get(p, np.nan) for p, (t, k) in widths.items()},
+        **{f"pull {name}": width for name, width in summary["pull_width"].items()},
+    }
+
+
+def seeding_row(each: Score) -> dict[str, float | None]:
+    return {
+        "stage, ms": each.ms,
+        "seeds": round(each.seeds),
+        "efficiency, %": each.efficiency,
+        "worst eta bin, %": each.worst_eta_bin,
+        "fakes, %": each.fakes,
+        "duplicates, %": each.duplicates,
+        "CKF, ms": round(each.ckf_ms) or None,
+        "track efficiency, %": each.track_efficiency,
+    }
+
+
+def print_table(title: str, rows: Mapping[str, Mapping[str, object]]) -> None:
+    """Print a Markdown table, without the columns that are empty."""
+
+    def text(value: object) -> str:
+        return "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
+
+    names = list(dict.fromkeys(k for row in rows.values() for k, v in row.items() if v is not None))
+    lines = [["", *names]] + [[k, *(text(row.get(n)) for n in names)] for k, row in rows.items()]
+    first, *widths = (max(3, *map(len, column)) for column in zip(*lines, strict=True))
+    lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
+    print(f"\n{title}\n")
+    for label, *cells in lines:
+        print(
+            "|", " | ".join([label.ljust(first), *map(str.rjust, cells, widths)]), "|", flush=True
+        )
