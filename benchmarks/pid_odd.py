@@ -169,7 +169,7 @@ def main():
         tracks, seconds = reconstruct(args.events, tracking=args.tracking, seed=args.seed)
         ours, theirs = seconds["both stages"], seconds["FATRAS"] + seconds["digitisation"]
         print(
-            f"cluster charge + dE/dx: {1e3 * ours / args.events:.0f} ms an event, {ours / theirs:.1%}"
+            f"both stages: {1e3 * ours / args.events:.0f} ms an event, {ours / theirs:.1%}"
             f" of FATRAS + digitisation ({1e3 * theirs / args.events:.0f} ms)"
         )
         if args.cache:

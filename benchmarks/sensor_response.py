@@ -24,10 +24,9 @@ def peak_and_width(losses):
     """Most probable value and FWHM."""
     counts, edges = np.histogram(losses, 2000, (0, 2.5 * np.median(losses)))
     centres, density = (edges[1:] + edges[:-1]) / 2, gaussian_filter1d(counts.astype(float), 10)
-    top = density > 0.85 * density.max()
-    parabola = np.polynomial.Polynomial.fit(centres[top], density[top], 2)
-    peak = parabola.deriv().roots()[0]
-    return peak, np.ptp(centres[density > parabola(peak) / 2])
+    top = density > 0.7 * density.max()
+    smooth = np.polynomial.Polynomial.fit(centres[top], density[top], 3)(centres[top])
+    return centres[top][smooth.argmax()], np.ptp(centres[density > smooth.max() / 2])
 
 
 def straggling(thickness, count=1_000_000):
@@ -40,7 +39,7 @@ def ideal(real):
 
 
 def deposits_in_chain(events):
-    """keV over 125 um of 1 GeV muons in the ODD's barrel: FATRAS's, the stage's, and stand-alone."""
+    """keV left by 1 GeV muons in the ODD's barrel: FATRAS's, the stage's, and stand-alone."""
     import acts
     import acts.arrow
     import acts.examples

@@ -69,8 +69,9 @@ ResponseTable view_table(const Table& table) {
 py::dict identities(const std::vector<Table>& responses, const Array<std::int64_t>& offsets,
                     const Array<double>& charge, const Array<double>& path,
                     const Array<std::uint8_t>& saturated, const Array<std::uint8_t>& table,
-                    const Array<double>& momentum, const Array<double>& masses,
-                    const Array<double>& priors, const std::string& simd) {
+                    const Array<double>& momentum, const Array<double>& matter,
+                    const Array<double>& masses, const Array<double>& priors,
+                    const std::string& simd) {
   std::vector<ResponseTable> tables;
   for (const Table& response : responses) tables.push_back(view_table(response));
   const py::ssize_t n = charge.size(), tracks = offsets.size() - 1, kinds = masses.size();
@@ -79,7 +80,8 @@ py::dict identities(const std::vector<Table>& responses, const Array<std::int64_
                          column(saturated, "saturated", saturated.size() > 0 ? n : 0),
                          column(table, "sensor", table.size() > 0 ? n : 0)};
   const Hypotheses hypotheses{
-      column(momentum, "momentum", tracks), column(masses, "masses"),
+      column(momentum, "momentum", tracks),
+      column(matter, "matter", matter.size() > 0 ? tracks : 0), column(masses, "masses"),
       column(priors, "priors", priors.size() == kinds ? kinds : kinds * tracks)};
   if (tables.size() <= (hits.table.empty() ? 0u : std::ranges::max(hits.table))) {
     throw py::value_error("a hit names a calibration that is not given");

@@ -17,9 +17,9 @@ struct Shell {
   double strength;  ///< its share of the atom's
   double edge;
 };
-constexpr Shell kShellK{1.65 / 14, 1.84};
+constexpr Shell kShellK{2.0 / 14, 1.84};
 // An effective edge: the L shell's strength lies well above its true edge, at 0.1 keV.
-constexpr Shell kShellL{8.35 / 14, 0.17};
+constexpr Shell kShellL{8.0 / 14, 0.17};
 
 /// Electrons below this energy stop within 2 um.
 constexpr double kLeastDeltaRay = 15;

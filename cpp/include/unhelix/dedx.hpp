@@ -61,6 +61,8 @@ struct ChargedHits {
 
 struct Hypotheses {
   std::span<const double> momentum;  ///< of each track
+  /// g/cm^2 in which the fit took each track to lose a pion's energy; empty: none.
+  std::span<const double> matter;
   std::span<const double> masses;
   std::span<const double> priors;  ///< for each mass, or for each track and mass
 };

@@ -24,6 +24,7 @@ def identities(
     saturated: ArrayLike,
     table: ArrayLike,
     momentum: ArrayLike,
+    matter: ArrayLike,
     masses: ArrayLike,
     priors: ArrayLike,
     simd: str,

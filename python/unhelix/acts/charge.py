@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from itertools import chain, compress, islice
 from operator import attrgetter, itemgetter
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import acts
 import acts.arrow
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 
 from unhelix import sensor as sensing
 from unhelix.acts.modules import Modules
+from unhelix.acts.notes import notesOf
 from unhelix.acts.truth import Columns, eventColumn, readHandle
 from unhelix.output import PathLike
 from unhelix.sensor import ODD_PIXEL, ODD_SMART_PIXEL, Sensor
@@ -38,8 +38,6 @@ _SUMMARY = {
 }
 #: Of a hit whose particle is not on the whiteboard, in GeV.
 _ASSUMED_MASS = 0.14
-
-_stages = WeakKeyDictionary[Any, "ClusterCharge"]()
 
 
 class ClusterCharge(acts.examples.IAlgorithm):
@@ -112,7 +110,7 @@ class ClusterCharge(acts.examples.IAlgorithm):
                 "and silicon of the true density on the sensitive surfaces",
                 stacklevel=1,
             )
-        table = pa.table({name: _arrow(values) for name, values in columns.items()})
+        table = pa.record_batch({name: _arrow(values) for name, values in columns.items()})
         self._output(context, acts.arrow.ArrowTable.from_arrow(table))
         return acts.examples.ProcessCode.SUCCESS
 
@@ -204,7 +202,7 @@ def _deposits_and_momenta(hits: Any, index: NDArray[np.int64]) -> tuple[NDArray[
 
 def clusterChargeOf(s: Any) -> ClusterCharge | None:
     """The stage that `addClusterCharge` added to this sequencer, if it did."""
-    return _stages.get(s)
+    return notesOf(s).clusterCharge
 
 
 def addClusterCharge(
@@ -264,5 +262,5 @@ def addClusterCharge(
         )
     )
     s.addAlgorithm(stage)
-    _stages[s] = stage
+    notesOf(s).clusterCharge = stage
     return stage

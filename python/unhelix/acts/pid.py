@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from unhelix.acts.charge import ClusterCharge, addClusterCharge, clusterChargeOf
+from unhelix.acts.notes import notesOf
 from unhelix.acts.spacepoints import measurementIndices
 from unhelix.acts.truth import Columns, readHandle
 from unhelix.output import PathLike
@@ -19,6 +20,11 @@ from unhelix.pid import Likelihood, collision_priors, path_length
 from unhelix.pid.calibration import Calibrations, calibrations_for
 from unhelix.pid.priors import HADRONS
 from unhelix.sensor import Sensor, get
+
+#: g/cm2 at eta = 0, set so that slow protons get their mass after either of the ODD's track fits.
+ODD_MATTER = 2.9
+#: It grows as cosh^2(eta) up to this factor, at which tracks leave the barrel.
+MOST_MATTER_GROWTH = 3.0
 
 #: A track's helix, then the offsets and indices of its measurements.
 Tracks = tuple[Columns, NDArray[Any], NDArray[Any]]
@@ -39,12 +45,13 @@ class DedxPid(acts.examples.IAlgorithm):
         spacePoints: str | None,
         outputPid: str,
         collisions: bool,
+        matter: float,
         hits: bool,
         level: Any,
     ) -> None:
         super().__init__("DedxPid", level)
         self.modules, self.likelihood = charges.modules, likelihood
-        self.collisions, self.hits = collisions, hits
+        self.collisions, self.matter, self.hits = collisions, matter, hits
         self._charges = readHandle(self, acts.arrow.ArrowTable, charges.outputCharges)
         self._tracks = readHandle(self, acts.arrow.ArrowTable, trackTable)
         self._points = spacePoints and readHandle(self, acts.SpacePointContainer, spacePoints)
@@ -81,12 +88,13 @@ class DedxPid(acts.examples.IAlgorithm):
             momentum,
             saturated=saturated,
             sensor=self.modules.kind[module],
+            matter=self.matter * np.minimum(np.cosh(helix["eta"]) ** 2, MOST_MATTER_GROWTH),
             priors=collision_priors(helix["pt"]) if self.collisions else None,
         )
         if self.hits:
             per_hit = {"hit_charge": charge, "hit_path": path, "hit_saturated": saturated}
             columns |= {k: pa.LargeListArray.from_arrays(offsets, v) for k, v in per_hit.items()}
-        self._output(context, acts.arrow.ArrowTable.from_arrow(pa.table(columns)))
+        self._output(context, acts.arrow.ArrowTable.from_arrow(pa.record_batch(columns)))
         return acts.examples.ProcessCode.SUCCESS
 
 
@@ -129,12 +137,13 @@ def addDedxPid(
     trackingGeometry: Any,
     field: Any,
     *,
-    tracks: str = "tracks",
+    tracks: str | None = None,
     spacePoints: str | None = None,
     sensors: Mapping[int, Sensor | PathLike] | None = None,
     calibrations: Calibrations = (),
     species: Sequence[str] | Mapping[str, float] = HADRONS,
     priors: Mapping[str, float] | None = None,
+    matter: float = ODD_MATTER,
     seed: int = 42,
     hits: bool = False,
     outputPid: str = "dedx_pid",
@@ -144,14 +153,18 @@ def addDedxPid(
 
     Args:
         tracks: the key of an ACTS track container; or, with the key of its `spacePoints`, that of
-            the table of `addHelixTracking`.
+            the table of `addHelixTracking`. By default that table if there is one, else "tracks".
         sensors, seed: as for `addClusterCharge`.
         calibrations: for the sensors that have no shipped one. One that fits none is refused.
         species: the hypotheses, as for `Likelihood`.
         priors: {species: abundance}. By default, pions, kaons and protons are as common as in LHC
             collisions at the track's pT; other sets of species are equally likely.
+        matter: the g/cm2 at eta = 0 that a fit with the pion's mass gets wrong for slow kaons and
+            protons: about those between the pixels and the middle of a track. 0 for no correction.
         hits: also write the lists `hit_charge`, `hit_path` and `hit_saturated`.
     """
+    if not 0 <= matter <= 100:
+        raise ValueError(f"matter must be between 0 and 100 g/cm2, got {matter}")
     charges = clusterChargeOf(s)
     if charges is None:
         charges = addClusterCharge(
@@ -162,6 +175,8 @@ def addDedxPid(
     chosen = calibrations_for(charges.modules.kinds, calibrations)
     likelihood = Likelihood(chosen, species=species, priors=priors)
 
+    if tracks is None:
+        tracks, spacePoints = notesOf(s).helixTracks or ("tracks", None)
     level = acts.examples.defaultLogging(s, logLevel)()
     table = tracks if spacePoints else f"{outputPid}_tracks"
     if not spacePoints:
@@ -177,6 +192,7 @@ def addDedxPid(
         spacePoints=spacePoints,
         outputPid=outputPid,
         collisions=priors is None and set(species) == set(HADRONS),
+        matter=matter,
         hits=hits,
         level=level,
     )

@@ -113,7 +113,8 @@ class Calibration:
         above = _sum_above(share)
         measured = np.concatenate([np.log(share / step), score], axis=2)
         censored = np.concatenate([np.log(above), _sum_above(share * score) / above], axis=2)
-        rows = np.ascontiguousarray([measured, censored], dtype=np.float32)
+        rows = _aligned((2, *measured.shape))
+        rows[0], rows[1] = measured, censored
         return rows, paths[0], paths[1] - paths[0], IONISATION[0], step
 
 
@@ -175,6 +176,13 @@ def _distribution(quantiles: Floats, scores: Floats) -> tuple[Floats, Floats]:
     score = score.clip(-LARGEST_SCORE, LARGEST_SCORE)
     slope = np.interp(score, (scores[1:] + scores[:-1]) / 2, np.log(slopes))
     return score, np.exp(slope - score**2 / 2)
+
+
+def _aligned(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape))
+    spare = np.empty(size + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def _sum_above(values: Floats) -> Floats:

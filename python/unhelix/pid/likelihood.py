@@ -52,6 +52,7 @@ class Likelihood:
         *,
         saturated: Any = None,
         sensor: Any = None,
+        matter: Any = None,
         priors: Priors | None = None,
     ) -> Any:
         """Identify tracks, and return an awkward record for each.
@@ -63,6 +64,8 @@ class Likelihood:
             saturated: whether each hit has a saturated pixel. By default, those hits are taken to
                 be whose charge is that of one saturated pixel.
             sensor: each hit's index in `calibrations`. Needed if there are several.
+            matter: for each track, the g/cm2 between its hits and the middle of the track. A fit
+                with the pion's mass misses what slower particles lose there; this puts it back.
             priors: in place of the constructor's; an abundance may have one value a track.
 
         Returns:
@@ -79,6 +82,7 @@ class Likelihood:
             hits.per_track(momentum, "momentum"),
             saturated=None if saturated is None else hits.per_hit(saturated, "saturated") > 0,
             sensor=None if sensor is None else hits.per_hit(sensor, "sensor"),
+            matter=None if matter is None else hits.per_track(matter, "matter"),
             priors=priors and {k: hits.per_track(v, "priors") for k, v in priors.items()},
         )
         return hits.regroup(ak.zip(columns))
@@ -92,11 +96,14 @@ class Likelihood:
         *,
         saturated: ArrayLike | None = None,
         sensor: ArrayLike | None = None,
+        matter: ArrayLike | None = None,
         priors: Priors | None = None,
     ) -> dict[str, NDArray[Any]]:
         """`score` on flat arrays: track i has the hits from `offsets[i]` to `offsets[i + 1]`."""
         charge, path = np.asarray(charge, np.float64), np.asarray(path, np.float64)
         index = self._sensor_index(sensor)
+        if matter is not None and not ((np.asarray(matter) >= 0) & np.less(matter, 1e4)).all():
+            raise ValueError(f"matter must be from 0 to 10,000 g/cm2, got {matter}")
         out = kernel.identities(
             self._tables,
             offsets,
@@ -105,6 +112,7 @@ class Likelihood:
             self._one_full_pixel(charge, index) if saturated is None else saturated,
             index,
             np.abs(momentum),
+            () if matter is None else matter,
             list(self.species.values()),
             (self.priors if priors is None else prior_table(priors, list(self.species))).ravel(),
             self.simd,
@@ -130,4 +138,4 @@ class Likelihood:
     def _one_full_pixel(self, charge: NDArray[np.float64], index: NDArray[np.uint8]) -> Any:
         sensors = [calibration.sensor for calibration in self.calibrations]
         full = np.array([s.get("tot_step", 0) * (2 ** s.get("tot_bits", 0) - 1) for s in sensors])
-        return np.abs(charge - full[index if index.size else 0]) < 0.5
+        return charge.astype(np.float32) == full.astype(np.float32)[index if index.size else 0]

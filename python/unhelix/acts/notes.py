@@ -1,0 +1,18 @@
+"""What an `add...` function leaves for later ones, since a sequencer cannot list its stages."""
+
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+
+@dataclass
+class Notes:
+    clusterCharge: Any = None  #: the stage of `addClusterCharge`
+    helixTracks: tuple[str, str] | None = None  #: keys of `addHelixTracking`'s table and points
+
+
+_notes = WeakKeyDictionary[Any, Notes]()
+
+
+def notesOf(s: Any) -> Notes:
+    return _notes.setdefault(s, Notes())
