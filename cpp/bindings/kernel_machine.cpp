@@ -5,6 +5,7 @@
 #include <array>
 
 #include "bindings.hpp"
+#include "unhelix/cluster_shape.hpp"
 
 namespace unhelix::bindings {
 namespace {
@@ -50,9 +51,35 @@ py::array_t<double> decide(Parameters p, const Array<double>& support, const Arr
   return result;
 }
 
+py::tuple features(const Array<float>& charges, const Array<double>& y0, const Array<double>& mean,
+                   const Array<double>& scale) {
+  if (charges.ndim() != 2 || charges.shape(1) == 0 || charges.shape(1) % kProfileRows != 0) {
+    throw py::value_error("charges must hold whole profiles of 13 rows for each cluster");
+  }
+  const auto size = charges.shape(0), width = charges.shape(1) + 1;
+  const auto y = column(y0, "y0", size), centre = column(mean, "mean", width);
+  std::vector<double> gain;
+  for (const double value : column(scale, "scale", width)) gain.push_back(1 / value);
+  py::array_t<double> values({size, width});
+  py::array_t<bool> sound(size);
+  const Points<float> in{charges.data(), y.size(), gain.size() - 1};
+  const auto out = writable(values);
+  bool* flags = sound.mutable_data();
+  {
+    py::gil_scoped_release unlocked;
+    for (std::size_t i = 0; i < in.size; ++i) {
+      const auto row = out.subspan(i * gain.size(), gain.size());
+      flags[i] = cluster_shape(in[i], y[i], row);
+      for (std::size_t f = 0; f < row.size(); ++f) row[f] = (row[f] - centre[f]) * gain[f];
+    }
+  }
+  return py::make_tuple(values, sound);
+}
+
 const Submodule submodule("kernel_machine", [](py::module_& module) {
   module.def("matrix", &matrix);
   module.def("decide", &decide);
+  module.def("features", &features);
 });
 
 }  // namespace

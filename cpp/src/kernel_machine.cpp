@@ -1,7 +1,9 @@
 #include "unhelix/kernel_machine.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <numeric>
 #include <stdexcept>
 #include <string>
@@ -18,10 +20,12 @@ constexpr double kRoundingBudget = 1.2e-5;
 constexpr double kSingleEpsilon = 6e-8;
 
 void check(std::span<const double> values, const char* name) {
-  for (const double value : values) {
-    if (!std::islessequal(std::abs(value), kLargest)) {
-      throw std::invalid_argument(std::string(name) + " must be finite and below 1e50 in size");
-    }
+  // Sizes order as their bits do, with NaN last; so this needs no branch and raises no exception.
+  const auto size = [](double value) { return std::bit_cast<std::int64_t>(std::abs(value)); };
+  std::int64_t excess = 0;
+  for (const double value : values) excess |= size(kLargest) - size(value);
+  if (excess < 0) {
+    throw std::invalid_argument(std::string(name) + " must be finite and below 1e50 in size");
   }
 }
 
@@ -40,7 +44,7 @@ void check(const MixedKernel& kernel, Points<double> a, Points<double> b) {
 }
 
 double squared_norm(std::span<const double> point) {
-  return std::inner_product(point.begin(), point.end(), point.begin(), 0.0);
+  return std::transform_reduce(point.begin(), point.end(), point.begin(), 0.0);
 }
 
 template <class T>
@@ -126,6 +130,7 @@ void decision_function(const MixedKernel& kernel, Points<double> support,
   }
   const double reach = single_precision_reach(kernel, support, weights);
   std::vector<std::size_t> near, far;
+  near.reserve(x.size);
   for (std::size_t j = 0; j < x.size; ++j) (squared_norm(x[j]) < reach ? near : far).push_back(j);
   std::ranges::fill(out, bias);
   score<float>(kernel, support, weights, x, near, out, isa);

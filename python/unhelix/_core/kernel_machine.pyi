@@ -7,3 +7,6 @@ def matrix(kernel: _Kernel, a: ArrayLike, b: ArrayLike, /) -> NDArray[np.float64
 def decide(
     kernel: _Kernel, support: ArrayLike, weights: ArrayLike, bias: float, x: ArrayLike, /
 ) -> NDArray[np.float64]: ...
+def features(
+    charges: ArrayLike, y0: ArrayLike, mean: ArrayLike, scale: ArrayLike, /
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]: ...

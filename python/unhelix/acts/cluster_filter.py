@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +42,16 @@ def profiles(charges: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | N
     def block(name: str, *shape: int) -> NDArray[Any]:
         column = charges[name]
         lists = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        return lists.flatten().to_numpy().reshape(-1, *shape)
+        return lists.values.to_numpy().reshape(-1, *shape)
 
     slices = block("y_slices", TIME_SLICES, ROWS) if "y_slices" in charges.column_names else None
     return block("y_profile", ROWS), charges["y"].to_numpy(), slices
+
+
+@cache
+def _integers(bits: int) -> NDArray[np.object_]:
+    """ACTS takes a subset as a list of Python integers, which are dearer to make than to pick."""
+    return np.arange(2**bits).astype(object)
 
 
 class ClusterFilterStage(acts.examples.IAlgorithm):
@@ -83,7 +90,8 @@ class ClusterFilterStage(acts.examples.IAlgorithm):
         index = charges["measurement"].to_numpy()
         read_out = np.ones(len(measurements), dtype=bool)
         read_out[index[~kept]] = False
-        subset = acts.examples.MeasurementSubset(measurements, np.flatnonzero(read_out).tolist())
+        indices = _integers(len(read_out).bit_length())[: len(read_out)][read_out]
+        subset = acts.examples.MeasurementSubset(measurements, indices.tolist())
         self._subset(context, subset)
         size = charges["size"].to_numpy().copy()
         columns = {"measurement": index.copy(), "layer": layers, "size": size, "kept": kept}

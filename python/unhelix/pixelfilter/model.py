@@ -68,29 +68,11 @@ class ClusterFilter:
         A cluster that the model cannot judge scores infinity: one with no charge, with a value that
         is not finite, or off the module.
         """
-        rows, y = np.asarray(profile), np.asarray(y0)
-        if y.ndim != 1 or rows.shape != (len(y), ROWS):
-            raise ValueError(
-                f"profile must have shape (n, {ROWS}) and y0 (n,), got {rows.shape} and {y.shape}"
-            )
-        times = None if slices is None or not self.features.slices else np.asarray(slices)
-        if times is not None and times.shape != (shape := (len(y), TIME_SLICES, ROWS)):
-            raise ValueError(f"slices must have shape {shape}, got {times.shape}")
-
-        # Comparing a NaN raises a floating-point exception, so those go first.
-        judged = np.isfinite(y)
-        for values in (rows, times):
-            if values is not None and not (finite := np.isfinite(values)).all():
-                judged &= finite.reshape(len(y), -1).all(axis=1)
-        if not judged.all():
-            rows, y = np.where(judged[:, None], rows, 0), np.where(judged, y, 0)
-        judged &= np.einsum("ij->i", rows, dtype=float) > 0
-        judged &= np.abs(y) <= self.placement.half_width + EDGE_TOLERANCE
-        if not judged.all():
-            rows, y, times = rows[judged], y[judged], None if times is None else times[judged]
-        scores = np.full(len(judged), np.inf)
-        scores[judged] = self.machine.decision_function(self.features(rows, y, times))
-        return scores
+        X, judged = self.features(profile, y0, slices)
+        reach = self.placement.half_width + EDGE_TOLERANCE
+        judged &= np.abs(np.where(judged, y0, 0)) <= reach  # comparing a NaN would trip ACTS's trap
+        X[~judged] = 0
+        return np.where(judged, self.machine.decision_function(X), np.inf)
 
     def keep(
         self,
