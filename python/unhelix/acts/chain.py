@@ -82,6 +82,7 @@ class Chain:
                 self.geometry,
                 self.field,
                 signalEfficiency=self.settings.filter_efficiency,
+                models=self.settings.filter_models,
                 seed=self.settings.seed,
                 outputSubset=f"{FILTERED}measurement_subset",
             )

@@ -94,6 +94,9 @@ class ChainSettings(EventSettings):
     filter_efficiency: float | None = setting(
         None, "share of the clusters above 2 GeV that the filter keeps", within=(0.5, 1)
     )
+    filter_models: str | None = setting(
+        None, "folder with your own odd-layer-1.json to odd-layer-4.json, as for another field"
+    )
     threads: int = setting(1, "events processed at once", within=(1, math.inf))
 
     def __post_init__(self) -> None:
@@ -102,8 +105,9 @@ class ChainSettings(EventSettings):
         if self.seeder != "helix" and (self.displaced or self.tracking == "fast"):
             need = "displaced" if self.displaced else "tracking = 'fast'"
             raise ValueError(f"{need} needs seeder = 'helix', got {self.seeder!r}")
-        if self.filter_efficiency is not None and not self.filter:
-            raise ValueError(f"filter_efficiency = {self.filter_efficiency} needs filter to be on")
+        for name in ("filter_efficiency", "filter_models"):
+            if getattr(self, name) is not None and not self.filter:
+                raise ValueError(f"{name} = {getattr(self, name)} needs filter to be on")
 
     @property
     def llp_kind(self) -> str:
