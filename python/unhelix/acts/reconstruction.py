@@ -82,6 +82,7 @@ def addTrackFinding(
         stripVolumes=strips,
         maxPixelHoles=1 + dropped,
         maxStripHoles=2,
+        recordMaterialStates=False,  # the same tracks, a fifth sooner
     )
     common = {"prefix": prefix, **NO_WRITERS}
     helpers.addCKFTracks(s, trackingGeometry, field, selection, finding, **common)
