@@ -107,7 +107,7 @@ def plot_separation(histograms: Histograms, *, ax: "Axes | None" = None) -> "Axe
                 error = np.sqrt((1 + sigmas**2 / 2) / n)  # for Gaussians
                 line = f"{colour}.{_LINES[method]}"
                 ax.errorbar(p, sigmas, error, fmt=line, linewidth=1, label=f"{heavy}s, {label}")
-    ax.set(xlabel="p [GeV]", ylabel="separation from pions [standard deviations]", xlim=(0.3, 2))
+    ax.set(xlabel="p [GeV]", ylabel="separation from pions [sigma]", xlim=(0.3, 2), ylim=(0, 8))
     return _with_legend(ax, "upper right")
 
 
@@ -123,7 +123,7 @@ def plot_mass(histograms: Histograms, *, ax: "Axes | None" = None) -> "Axes":
 
 def _with_legend(ax: "Axes", place: Any) -> "Axes":
     if ax.lines:
-        ax.legend(loc=place)
+        ax.legend(loc=place, fontsize="small")
     else:
         ax.text(0.5, 0.5, "too few slow hadrons", ha="center", transform=ax.transAxes)
     return ax
