@@ -28,7 +28,7 @@ from unhelix.validation.trackml import trackml_score
 
 #: A range holds events from about this much input, in bytes, and no more than so many events.
 RANGE_BYTES, RANGE_EVENTS = 10_000_000, 200
-#: An event with so many hits shows a wrong detector by itself; smaller ones only all together.
+#: An event with so many hits shows a wrong detector by itself; smaller ones only as a range.
 TELLING_HITS = 100
 
 _TOTALS = ("hits", "hits_left_out", "hits_on_no_layer", "tracks", "capped_searches")
@@ -104,9 +104,11 @@ class FindJob:
                 score = trackml_score(_track_ids(event, tracks), truth.particle, truth.weight)
                 scores += [] if score is None else [score]
             tick()
+        total = dict(zip(_TOTALS, np.sum(totals, axis=0).tolist(), strict=True))
+        self.seeder.check_on_layers(total["hits_on_no_layer"], total["hits"])
         return {
             **{f"rows.{name}": np.concatenate([row[name] for row in rows]) for name in rows[0]},
-            "totals": np.sum(totals, axis=0),
+            "totals": np.array(list(total.values())),
             "scores": np.array(scores),
             **histograms.to_arrays(),
         }
@@ -131,7 +133,6 @@ class FindJob:
             "seeder": dataclasses.asdict(self.seeder.settings),
         }
         write_tracks(folder / self.outputs[0], rows(), provenance)
-        self.seeder.check_on_layers(totals["hits_on_no_layer"], totals["hits"])
         summary = {**provenance, "events": self.n_events, **totals}
         if self._validated:
             summary |= {
