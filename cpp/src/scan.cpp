@@ -150,7 +150,6 @@ class Scanner {
     }
   }
 
-  /// Unravel the hits near one circle with each nu, and slide a window round L.
   void search(const Circle& circle, const std::vector<Claim>& claims) {
     near_.clear();
     for (const Claim& each : claims) {
@@ -158,29 +157,56 @@ class Scanner {
       near_.push_back({circle.r * std::atan2(dy, dx), std::sqrt(dx * dx + dy * dy) - circle.r,
                        points_.z[each.hit], each.hit});
     }
-    const std::size_t n = near_.size();
-    const double period = kTurn * circle.r;
+    narrow(circle, 0, grid_.slope.count, 0);
+  }
+
+  /// Search the cells [first, last) in nu for peaks among `near_[from]` and all after it.
+  ///
+  /// The step rule holds for cells of any size. So the whole stretch is tried as one cell with a
+  /// wider window, and only hits in a peak go on to its two halves.
+  void narrow(const Circle& circle, double first, double last, std::size_t from) {
+    const double nu = 1 / grid_.slope.centre((first + last - 1) / 2);
+    const double unfurled = config_.length * grid_.slope.width * (last - first) / 2;
     // Arcs along this circle differ from the true ones by their distance times the angle turned.
     const double slack = config_.delta_xy * (1 + 2 * kMargin * config_.length / circle.r);
-    travel_.resize(2 * n);
-    for (double cell = 0; cell < grid_.slope.count && !stop_; ++cell) {
-      const double nu = 1 / grid_.slope.centre(cell);
-      const double window = 2 * std::abs(nu) * config_.delta_z + slack;
-      for (std::size_t i = 0; i < n; ++i) {
-        const double travel = near_[i].arc + nu * near_[i].z;
-        travel_[i] = {travel - period * std::floor(travel / period), i};
-      }
-      std::sort(travel_.begin(), travel_.begin() + n);
-      // A second lap, so that no peak is lost where L wraps.
-      for (std::size_t i = 0; i < n; ++i) {
-        travel_[n + i] = {travel_[i].first + period, travel_[i].second};
-      }
-      for (std::size_t begin = 0, end = 0; begin < n; ++begin) {
-        const std::size_t before = end;
-        while (end < begin + n && travel_[end].first - travel_[begin].first <= window) ++end;
-        if (end > before && end - begin >= config_.min_hits) record(circle, nu, window, begin, end);
+    const double window =
+        std::abs(nu) * (config_.delta_z + std::max(config_.delta_z, unfurled)) + slack;
+    const std::size_t to = near_.size(), n = to - from;
+    sort_by_travel(nu, kTurn * circle.r, from);
+
+    std::size_t passed_on = 0, lap_end = 2 * n;
+    for (std::size_t begin = 0, end = 0; begin < n; ++begin) {
+      const std::size_t before = end;
+      while (end < begin + n && travel_[end].first - travel_[begin].first <= window) ++end;
+      if (end == before || end - begin < config_.min_hits) continue;
+      if (last - first == 1) {
+        record(circle, nu, window, begin, end);
         if (end - begin == n) break;
+        continue;
       }
+      lap_end = std::min(lap_end, begin + n);
+      for (passed_on = std::max(passed_on, begin); passed_on < std::min(end, lap_end);) {
+        near_.push_back(near_[travel_[passed_on++].second]);
+      }
+    }
+    if (near_.size() > to && !stop_) {
+      const double middle = std::floor((first + last) / 2);
+      narrow(circle, first, middle, to);
+      narrow(circle, middle, last, to);
+    }
+    near_.resize(to);
+  }
+
+  /// List L of the hits in rising order, for two laps, so that no peak is lost where L wraps.
+  void sort_by_travel(double nu, double period, std::size_t from) {
+    travel_.clear();
+    for (std::size_t i = from; i < near_.size(); ++i) {
+      const double travel = near_[i].arc + nu * near_[i].z;
+      travel_.emplace_back(travel - period * std::floor(travel / period), i);
+    }
+    std::ranges::sort(travel_);
+    for (std::size_t i = 0, n = travel_.size(); i < n; ++i) {
+      travel_.push_back({travel_[i].first + period, travel_[i].second});
     }
   }
 
@@ -224,7 +250,7 @@ class Scanner {
   const Grid& grid_;
   const std::atomic<bool>& stop_;
   std::vector<Claim> claims_;
-  std::vector<OnCircle> near_;
+  std::vector<OnCircle> near_;  ///< a stack: the hits of each level of `narrow`
   std::vector<std::pair<double, std::size_t>> travel_;  ///< L, and the place in `near_`
   std::size_t held_ = 0;
 };

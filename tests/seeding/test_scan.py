@@ -112,3 +112,25 @@ def test_helices_outside_the_region_and_noise_give_nothing():
 def test_an_absurd_region_is_refused(change, message):
     with pytest.raises(ValueError, match=message):
         unhelix.scan([1.0], [2.0], [3.0], **REGION | change)
+
+
+def test_the_scan_agrees_with_the_hit_driven_seeder():
+    rng, detector = np.random.default_rng(4), unhelix.detectors.odd()
+    barrel = [(each.r_min + each.r_max) / 2 for each in detector.layers if each.shape == "cylinder"]
+    reach = np.sort(barrel)[:8]
+    r, azimuth = rng.uniform(1700, 8000, 300), rng.uniform(-np.pi, np.pi, 300)
+    nu, vertex = 1 / rng.uniform(0.2, 0.9, 300), rng.normal(0, 50, 300)
+    z = vertex[:, None] + (2 * r / nu)[:, None] * np.arcsin(reach / (2 * r[:, None]))
+    z0 = vertex + (azimuth + np.pi) * r / nu
+    helices = zip(r * np.cos(azimuth), r * np.sin(azimuth), nu, r, z0, z, strict=True)
+    points = np.hstack([helix(*each) for each in helices])
+
+    found = unhelix.scan(*points, azimuth=(0, 1), nu=(1.1, 5), radius=(1700, 8000), min_hits=8)
+    tracks = unhelix.Seeder(detector).find(*points).tolist()
+    inside = [each for each in tracks if 0 < azimuth[each["hits"][0] // 8] < 1]
+    assert len(found) == len(inside) == np.sum((azimuth > 0) & (azimuth < 1))
+    for track in inside:
+        # A peak also holds any stray hit that lies within the tolerance.
+        (peak,) = (each for each in found.tolist() if set(track["hits"]) <= set(each["hits"]))
+        assert track["pt"] == pytest.approx(0.6e-3 * peak["r"], rel=0.03)
+        assert track["z0"] == pytest.approx(peak["z_perigee"], abs=4)

@@ -174,8 +174,8 @@ def seeder_purity(chain: "Chain", events: int, tick: Callable[[], object]) -> Hi
         pure = ~match(seeds.offsets, seeds.hits, owners, n).fake
         central = np.abs(seeds.eta) < CENTRAL_ETA
         histograms.fill_rate("central", (CENTRAL, np.abs(seeds.eta[central])), pure[central])
-        histograms.count("elsewhere_total", np.sum(~central))
-        histograms.count("elsewhere_passed", np.sum(pure & ~central))
+        histograms.count("elsewhere_total", int(np.sum(~central)))
+        histograms.count("elsewhere_passed", int(np.sum(pure & ~central)))
         tick()
 
     chain.run(events, fill)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import time
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -94,7 +95,9 @@ class RunJob:
             done.append(event)
             tick()
 
-        seconds = self._chain.run(events, keep)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*cap on work")  # the summary gives the total
+            seconds = self._chain.run(events, keep)
 
         # Outside the sequencer, where a NaN in a histogram trips no floating-point trap.
         start = time.thread_time()

@@ -69,6 +69,7 @@ def fill(histograms: Histograms, event: "Event", settings: ChainSettings) -> Non
     if (seeds := event.candidates) is not None:
         matching = match(seeds.offsets, seeds.hits, event.points["particle"], n)
         stages["seed_"] = (_candidate_columns(event), matching)
+        histograms.count("searches_capped", seeds.n_capped)
 
     threshold = pt_threshold(settings)
     subsets = {"efficiency_above_min_pt": wanted & (particles["pt"] > settings.min_pt)}
@@ -137,6 +138,7 @@ def summary(
     }
     if settings.seeder == "helix":
         figures["seeding"] = _stage_summary(histograms, "seed_")
+        figures["seeding"]["searches_capped"] = histograms.total("searches_capped")
     for feature in _features(settings):
         figures |= feature.summary(histograms)
     own = sum(total for stage, total in seconds.items() if stage not in FOREIGN_STAGES)
@@ -166,6 +168,8 @@ def headline(summary: Mapping[str, Any]) -> dict[str, str]:
         for name, label in labels.items():
             if figures and (counts := figures["counts"].get(name)):
                 table[f"{stage} {label}"] = str(Rate(counts["passed"], counts["total"]))
+    if capped := summary.get("seeding", {}).get("searches_capped"):
+        table["searches cut short by the cap"] = f"{capped}: tracks may be lost in dense jets"
     table |= resolution_table(summary)
     if summary.get("pixel_clusters_dropped") is not None:
         table["pixel clusters dropped"] = f"{summary['pixel_clusters_dropped']:.1%}"

@@ -1,5 +1,6 @@
 """Pictures of one event, and of one helix before and after unraveling."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 #: More tracks than this hide one another.
-MOST_TRACKS = 250
+MOST_TRACKS = 150
 _GREY, _RED = "#aab2bd", "#d62728"
 
 
@@ -38,8 +39,16 @@ class EventView:
         helix = helix_axis(**{name: self.tracks[name][track] for name in names}, field=self.field)
         return {name: float(value) for name, value in helix.items()}
 
+    @property
+    def _stride(self) -> int:
+        return max(1, math.ceil(len(self.tracks["pt"]) / MOST_TRACKS))
+
+    def shown(self) -> NDArray[Any]:
+        """Tracks from all over the pT spectrum, with the hardest last."""
+        return np.argsort(self.tracks["pt"])[:: -self._stride][::-1]
+
     def legend(self) -> str:
-        which = f"the {MOST_TRACKS} hardest" if len(self.offsets) - 1 > MOST_TRACKS else "each"
+        which = "each" if self._stride == 1 else f"one in {self._stride}"
         return f"Lines join the hits of {which}, darker with rising pT."
 
     def showpiece(self) -> int | None:
@@ -51,7 +60,7 @@ class EventView:
 
 
 def plot_event(event: EventView, view: str = "xy", *, ax: "Axes | None" = None) -> "Axes":
-    """Draw all hits and the hardest tracks, in the view "xy" or "zr"."""
+    """Draw all hits and some of the tracks, in the view "xy" or "zr"."""
     from matplotlib.collections import LineCollection
 
     if view not in ("xy", "zr"):
@@ -61,12 +70,9 @@ def plot_event(event: EventView, view: str = "xy", *, ax: "Axes | None" = None) 
     points = np.column_stack(across)
     size = np.clip(250 / np.sqrt(len(points) + 1), 1, 4)
     ax.plot(*across, ".", color=_GREY, markersize=size, markeredgewidth=0, zorder=1)
-    pt = np.asarray(event.tracks["pt"])
-    shown = np.argsort(pt)[-MOST_TRACKS:]
-    paths = [points[event.hits_of(track)] for track in shown]
-    ax.add_collection(
-        LineCollection(paths, array=np.log(pt[shown]), cmap="viridis_r", linewidths=0.6)
-    )
+    paths = [points[event.hits_of(track)] for track in event.shown()]
+    shade = np.linspace(0.5, 1, len(paths))
+    ax.add_collection(LineCollection(paths, array=shade, cmap="GnBu", clim=(0, 1), linewidths=0.7))
     ax.set(xlabel=f"{view[0]} [mm]", ylabel=f"{view[1]} [mm]")
     if view == "xy":
         ax.set_aspect("equal", adjustable="datalim")

@@ -49,7 +49,7 @@ def _points(
     ax.errorbar(axis.centers[bins], values, errors, axis.widths[bins] / 2, **style)
     _along(ax, axis)
     if style.get("label"):
-        ax.legend()
+        ax.legend(fontsize="small")
 
 
 def plot_rate(
@@ -90,7 +90,7 @@ def plot_counts(
     _along(ax, axis)
     ax.set_ylabel("entries")
     if style.get("label"):
-        ax.legend()
+        ax.legend(fontsize="small")
     return ax
 
 

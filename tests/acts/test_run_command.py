@@ -1,0 +1,147 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import awkward as ak
+import numpy as np
+import pytest
+import uproot
+
+from unhelix.cli import main
+
+OUTPUTS = ["histograms.root", "report.html", "summary.json", "tracks.root"]
+BRANCHES = {"event", "pt", "eta", "phi", "d0", "z0", "charge", "n_hits", "chi2", "truth_pdg"}
+BRANCHES |= {
+    "truth_pt",
+    "dedx_truncated",
+    "dedx_hits",
+    "prob_pion",
+    "prob_kaon",
+    "prob_proton",
+    "mass",
+}
+PIONS = [
+    "run",
+    "--source=gun",
+    "--gun-pdg=211",
+    "--gun-particles=20",
+    "--gun-min-pt=0.4",
+    "--quiet",
+]
+LONG = [*PIONS, "--events", "40"]
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def tracks(folder):
+    with uproot.open(folder / "tracks.root") as file:
+        return file["tracks"].arrays()
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def assert_same_result(folder, other):
+    assert names(folder) == OUTPUTS
+    assert ak.array_equal(tracks(folder), tracks(other), equal_nan=True)
+    with uproot.open(folder / OUTPUTS[0]) as ours, uproot.open(other / OUTPUTS[0]) as theirs:
+        assert ours.keys() == theirs.keys()
+        for name in ours:
+            np.testing.assert_array_equal(ours[name].values(True), theirs[name].values(True))
+    unsteady = {"timing": None, "settings": None}
+    assert summary(folder) | unsteady == summary(other) | unsteady
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a:b")
+    assert main([*LONG, "--threads", "1", "--out", str(folder)]) == 0
+    return folder
+
+
+def test_a_run_writes_tracks_histograms_report_and_summary(unbroken):
+    assert names(unbroken) == OUTPUTS
+    tree, figures = tracks(unbroken), summary(unbroken)
+    assert BRANCHES.issubset(tree.fields)
+    assert tree.event.tolist() == list(range(40))
+    matched = tree.truth_pdg != 0
+    assert set(abs(ak.flatten(tree.truth_pdg[matched])).tolist()) == {211}
+    assert np.median(abs(ak.flatten((tree.pt / tree.truth_pt - 1)[matched]))) < 0.03
+
+    assert figures["tracks"] == ak.count(tree.pt)
+    assert figures["efficiency"] > 0.97
+    assert figures["seeding"]["efficiency"] > 0.97
+    assert figures["settings"]["min_pt"] == 0.3
+    assert all(0.8 < width < 1.2 for width in figures["pull_width"].values())
+    with uproot.open(unbroken / "histograms.root") as file:
+        found = file["efficiency_vs_eta_passed"].values().sum()
+    assert found == figures["counts"]["efficiency"]["passed"]
+    page = (unbroken / "report.html").read_text(encoding="utf-8")
+    for words in ("Before unraveling", "Time per stage", "dE/dx against momentum"):
+        assert words in page
+
+
+def test_an_earlier_result_is_left_alone(unbroken, capsys):
+    before = (unbroken / "tracks.root").read_bytes()
+    assert main([*PIONS, "--out", str(unbroken)]) == 1
+    assert "already exists" in capsys.readouterr().err
+    assert (unbroken / "tracks.root").read_bytes() == before
+
+
+def test_two_workers_give_what_one_process_does(unbroken, tmp_path):
+    assert main([*LONG, "--workers", "2", "--out", str(tmp_path)]) == 0
+    assert_same_result(tmp_path, unbroken)
+
+
+def test_a_run_that_is_killed_and_resumed_equals_an_unbroken_one(unbroken, tmp_path, capsys):
+    command = [*LONG, "--out", str(tmp_path)]
+    with subprocess.Popen([sys.executable, "-m", "unhelix", *command, "--threads", "1"]) as process:
+        while process.poll() is None and not any(tmp_path.glob("*.ranges/*.npz")):
+            time.sleep(0.02)
+        os.kill(process.pid, signal.SIGKILL)
+    assert names(tmp_path) == ["tracks.root.ranges"]
+    assert main([*command, "--resume", "--seed", "7"]) == 1
+    assert "seed was 42 and is now 7" in capsys.readouterr().err
+    assert main([*command, "--resume", "--threads", "2"]) == 0
+    assert_same_result(tmp_path, unbroken)
+
+
+def test_fast_tracking_of_displaced_particles_has_the_same_outputs(unbroken, tmp_path):
+    options = ["--tracking", "fast", "--displaced", "--llp-count", "50", "--events", "2"]
+    assert main([*PIONS, *options, "--out", str(tmp_path)]) == 0
+    tree = tracks(tmp_path)
+    assert set(tree.fields) == set(tracks(unbroken).fields)
+    assert set(abs(ak.flatten(tree.truth_pdg[tree.displaced])).tolist()) >= {13}
+    assert summary(tmp_path)["displaced_efficiency"] > 0.8
+    assert "against production radius" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_events_without_any_track_still_give_a_result(tmp_path):
+    assert main(["run", "--source", "none", "--pileup", "0", "--out", str(tmp_path)]) == 0
+    assert tracks(tmp_path).pt.tolist() == [[]] * 10
+    assert summary(tmp_path)["efficiency"] is None
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("events", "0"),
+        ("pileup", "-1"),
+        ("min-pt", "nan"),
+        ("field", "0.0"),
+        ("threads", "0"),
+        ("workers", "-2"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_and_leaves_nothing(option, value, tmp_path, capsys):
+    assert main(["run", f"--{option}", value, "--out", str(tmp_path / "out")]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert option.replace("-", "_") in line
+    assert f"got {value}" in line
+    assert names(tmp_path) == []
