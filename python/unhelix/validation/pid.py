@@ -27,7 +27,7 @@ LOG_RATIO = axis("log-likelihood ratio", np.sinh(np.linspace(-4.5, 4.5, 181)))
 ROC_RANGE = {"kaon": (0.4, 0.7), "proton": (0.8, 1.3)}
 METHODS = {"likelihood": "likelihood", "truncated": "truncated mean"}
 #: A mass is histogrammed up to this momentum in GeV; above it the species merge.
-MASS_MOMENTUM = 0.8
+MASS_MOMENTUM = 0.6
 
 _COLOURS = {"kaon": "C1", "proton": "C2"}
 _LINES = {"likelihood": "-", "truncated": "--"}

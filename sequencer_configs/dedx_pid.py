@@ -1,0 +1,43 @@
+"""Identify slow kaons in the ODD by dE/dx, and read the result in a stage of your own.
+
+python sequencer_configs/dedx_pid.py
+"""
+
+import acts
+import acts.arrow
+import numpy as np
+
+from unhelix.acts import (
+    EventSettings,
+    addDedxPid,
+    addHelixSeeding,
+    addSimulation,
+    getOpenDataDetector,
+    makeSequencer,
+)
+from unhelix.acts.clock import FunctionStage
+from unhelix.acts.reconstruction import addTrackFinding
+from unhelix.acts.truth import readHandle
+
+geometry = getOpenDataDetector().trackingGeometry()
+field = acts.ConstantBField(acts.Vector3(0, 0, 2 * acts.UnitConstants.T))
+kaons = EventSettings("gun", gun_pdg=321, gun_min_pt=0.35, gun_max_pt=0.55, gun_max_eta=0.8)
+
+s = makeSequencer(5)
+addSimulation(s, geometry, field, kaons)
+addHelixSeeding(s, geometry, field, minPt=0.3)
+addTrackFinding(s, geometry, field, minPt=0.3)
+addDedxPid(s, geometry, field, priors={"pion": 1, "kaon": 1, "proton": 1})
+
+
+def report(context):
+    table = identities(context.eventStore).as_table()
+    tagged = np.count_nonzero(table["prob_kaon"].to_numpy() > 0.5)
+    mass = np.nanmedian(table["mass"].to_numpy())
+    print(f"event {context.eventNumber}: {tagged} of {len(table)} tracks are kaons, {mass:.3f} GeV")
+
+
+stage = FunctionStage("report", report)
+identities = readHandle(stage, acts.arrow.ArrowTable, "dedx_pid")
+s.addAlgorithm(stage)
+s.run()
