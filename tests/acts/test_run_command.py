@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import uproot
 
+from full_disk import room_for
 from unhelix.cli import main
 
 OUTPUTS = ["histograms.root", "report.html", "summary.json", "tracks.root"]
@@ -99,7 +100,9 @@ def test_two_workers_give_what_one_process_does(unbroken, tmp_path):
     assert_same_result(tmp_path, unbroken)
 
 
-def test_a_run_that_is_killed_and_resumed_equals_an_unbroken_one(unbroken, tmp_path, capsys):
+def test_a_run_that_is_killed_and_then_fills_the_disk_resumes_to_an_unbroken_one(
+    unbroken, tmp_path, capsys
+):
     command = [*LONG, "--out", str(tmp_path)]
     with subprocess.Popen([sys.executable, "-m", "unhelix", *command, "--threads", "1"]) as process:
         while process.poll() is None and not any(tmp_path.glob("*.ranges/*.npz")):
@@ -108,7 +111,11 @@ def test_a_run_that_is_killed_and_resumed_equals_an_unbroken_one(unbroken, tmp_p
     assert names(tmp_path) == ["tracks.root.ranges"]
     assert main([*command, "--resume", "--seed", "7"]) == 1
     assert "seed was 42 and is now 7" in capsys.readouterr().err
-    assert main([*command, "--resume", "--threads", "2"]) == 0
+    with room_for(200_000):  # enough for all but the report
+        assert main([*command, "--resume", "--threads", "2"]) == 1
+    assert "40 events are kept" in capsys.readouterr().err
+    assert names(tmp_path) == ["tracks.root.ranges"]
+    assert main([*command, "--resume"]) == 0
     assert_same_result(tmp_path, unbroken)
 
 

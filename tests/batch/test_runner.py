@@ -1,18 +1,19 @@
 import os
-import resource
 import subprocess
 import sys
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from full_disk import room_for
 from toy_job import ToyJob
 from unhelix import batch
+from unhelix.batch.cluster import connect
 from unhelix.batch.runner import split
 
 EXPECTED = [np.random.default_rng([1, event]).integers(1000) for event in range(20)]
@@ -41,17 +42,6 @@ def interrupt(job, out):
     with pytest.raises(ValueError, match="event 13 is bad") as caught:
         batch.run(replace(job, failure="error"), out)
     assert "12 events are kept" in caught.value.__notes__[0]
-
-
-@contextmanager
-def room_for(size):
-    """Writes past `size` bytes of a file fail, as on a full disk."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @given(st.integers(0, 50), st.integers(0, 50), st.integers(1, 12), st.integers(1, 5))
@@ -125,8 +115,12 @@ def test_a_run_that_fails_at_once_leaves_nothing(job, out):
     assert not out.exists()
 
 
-def test_local_workers_give_the_same_although_one_is_lost(job, out):
-    assert batch.run(replace(job, failure="kill"), out, workers=2) == EXPECTED
+def test_local_workers_keep_to_loopback_and_make_up_for_a_lost_one(job, out):
+    with connect(2, None, None) as client:
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = [each for process in processes for each in process.net_connections()]
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+        assert batch.run(replace(job, failure="kill"), out, client=client) == EXPECTED
     assert "failed" in job.notes()
     assert job.notes().count("built") <= 3
 

@@ -39,6 +39,8 @@ def _local_cluster(workers: int) -> Iterator[Any]:
         # The sampling profiler costs time, and an import or a C++ call may hold the GIL for long.
         "distributed.worker.profile.enabled": False,
         "distributed.scheduler.worker-ttl": None,
+        # Dask's own choice makes the allocator return every array to the system.
+        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
     }

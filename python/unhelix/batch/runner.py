@@ -37,9 +37,10 @@ def _progress(shown: bool, done: int, total: int) -> Iterator[Callable[..., obje
         return
     from tqdm import tqdm
 
-    # A log file gets a line now and then, not a moving bar.
-    pause = 0.1 if sys.stderr.isatty() else 30
-    with tqdm(total=total, initial=done, unit="event", mininterval=pause, maxinterval=60) as bar:
+    # A terminal's bar goes when it is done. A log's starts only once there is progress, so
+    # that in both an early error is the only line.
+    style = {"leave": False} if sys.stderr.isatty() else {"delay": 0.5, "mininterval": 2}
+    with tqdm(total=total, initial=done, unit="event", smoothing=0.05, **style) as bar:
         yield bar.update
 
 

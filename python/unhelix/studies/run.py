@@ -62,8 +62,9 @@ class RunJob:
     outputs = ("tracks.root", "histograms.root", "report.html", "summary.json")
 
     def __init__(self, events: int | None = None, **settings: Any) -> None:
-        if settings.get("hepmc") is not None:  # workers may have another working directory
-            settings["hepmc"] = str(Path(settings["hepmc"]).absolute())
+        for name in ("hepmc", "filter_models"):  # workers may have another working directory
+            if settings.get(name) is not None:
+                settings[name] = str(Path(settings[name]).absolute())
         self.settings = ChainSettings(**settings)
         self.n_events = _count_events(events, self.settings.hepmc)
         self.range_size = RANGE_SIZE * self.settings.threads
@@ -78,7 +79,11 @@ class RunJob:
 
     @property
     def identity(self) -> dict[str, Any]:
-        identity = self._all_settings | {"hepmc": self.settings.hepmc and Path(self.settings.hepmc)}
+        hepmc, models = self.settings.hepmc, self.settings.filter_models
+        identity = self._all_settings | {
+            "hepmc": hepmc and Path(hepmc),
+            "filter_models": models and sorted(Path(models).glob("*.json")),
+        }
         del identity["threads"]
         return identity
 
