@@ -13,7 +13,7 @@ import numpy as np
 from unhelix.acts import EventSettings, addSimulation, gaussianSmearing, getOpenDataDetector
 from unhelix.acts.clock import FunctionStage, StageClock, TimedSequencer
 from unhelix.acts.readout import addTrackTable, fittedTracks, kalmanTracks
-from unhelix.acts.simulation import makeSequencer
+from unhelix.acts.sequencer import makeSequencer
 from unhelix.acts.spacepoints import measurementIndices
 from unhelix.acts.tables import readCandidates
 from unhelix.acts.truth import Columns, Truth, TruthReader, addTruthTables, readHandle
@@ -39,7 +39,7 @@ class Tracker:
 
     def sequencer(self, settings: EventSettings, events: int, threads: int = 1) -> Any:
         """A sequencer that has simulated and digitised the events."""
-        s = makeSequencer(events, numThreads=threads, logLevel=acts.logging.FATAL)
+        s = makeSequencer(events, numThreads=threads, trapFpes=False)
         addSimulation(s, self.geometry, self.field, settings, digitizationConfigs=self.digitization)
         return s
 

@@ -23,7 +23,7 @@ _HOMES = {
     "gaussianSmearing": "configs",
     "getOpenDataDetector": "odd",
     "helixSeeder": "seeding",
-    "makeSequencer": "simulation",
+    "makeSequencer": "sequencer",
     "oddDigitization": "odd",
 }
 

@@ -14,8 +14,9 @@ from unhelix.acts.odd import getOpenDataDetector
 from unhelix.acts.readout import Event, EventReader, addTrackTable, tableColumns
 from unhelix.acts.reconstruction import addStockSeeding, addTrackFinding
 from unhelix.acts.seeding import addHelixSeeding
+from unhelix.acts.sequencer import makeSequencer
 from unhelix.acts.settings import ChainSettings
-from unhelix.acts.simulation import addSimulation, makeSequencer
+from unhelix.acts.simulation import addSimulation
 from unhelix.acts.sources.events import EventSource
 from unhelix.acts.truth import Truth, TruthReader, addTruthTables, readHandle
 
@@ -27,10 +28,13 @@ QUIET = acts.logging.MAX
 
 
 class Chain:
-    """The ODD and an event source, built once, and the stages that `settings` ask for."""
+    """The ODD and an event source, built once, and the stages that `settings` ask for.
 
-    def __init__(self, settings: ChainSettings | None = None) -> None:
-        self.settings = settings or ChainSettings()
+    `trapFpes` is as for `makeSequencer`. It is off here, lest an underflow end a long run.
+    """
+
+    def __init__(self, settings: ChainSettings | None = None, *, trapFpes: bool = False) -> None:
+        self.settings, self.trapFpes = settings or ChainSettings(), trapFpes
         self.source = EventSource(self.settings)
         self.geometry = getOpenDataDetector().trackingGeometry()
         self._field_in_z = self.settings.field * acts.UnitConstants.T
@@ -95,7 +99,8 @@ class Chain:
         return clock
 
     def _sequencer(self, events: int | range) -> Any:
-        return makeSequencer(events, numThreads=self.settings.threads, logLevel=QUIET)
+        threads = self.settings.threads
+        return makeSequencer(events, numThreads=threads, logLevel=QUIET, trapFpes=self.trapFpes)
 
     def _addReconstruction(self, s: Any, prefix: str) -> None:
         settings, detector = self.settings, (self.geometry, self.field)

@@ -11,8 +11,8 @@ from unhelix.acts.charge import addClusterCharge
 from unhelix.acts.clock import FunctionStage
 from unhelix.acts.cluster_filter import barrelLayers, profiles
 from unhelix.acts.readout import Event
+from unhelix.acts.sequencer import makeSequencer
 from unhelix.acts.settings import ChainSettings
-from unhelix.acts.simulation import makeSequencer
 from unhelix.acts.truth import TruthReader, readHandle
 from unhelix.detectors.odd_layout import PIXELS
 from unhelix.pixelfilter.clusters import Clusters

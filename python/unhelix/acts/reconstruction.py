@@ -12,7 +12,7 @@ from unhelix.detectors.odd_layout import PIXELS, SHORT_STRIPS, odd
 u = acts.UnitConstants
 
 #: Wide enough that the seed's estimate does not pull the fit.
-INITIAL_UNCERTAINTY = {
+INITIAL_UNCERTAINTY: dict[str, Any] = {
     "initialSigmas": [1 * u.mm, 1 * u.mm, 1 * u.degree, 1 * u.degree, 0, 1 * u.ns],
     "initialSigmaQoverPt": 0.1 * u.e / u.GeV,
     "initialSigmaPtRel": 0.1,
@@ -21,6 +21,16 @@ INITIAL_UNCERTAINTY = {
 NO_WRITERS = {"writeTrackSummary": False, "writePerformance": False}
 #: ACTS's stock selection for the ODD stops at the fourth pixel disc, at this |z| in mm.
 STOCK_SEEDING_REACH = 1000.0
+
+
+def helixSeedUncertainty(minPt: float) -> dict[str, Any]:
+    """`INITIAL_UNCERTAINTY` for helix seeds, whose long lever arm gives a better direction.
+
+    The CKF loses 0.6% of the tracks if it starts from a whole degree. The angles still have to be
+    well above the scattering of the softest tracks, or the seed would pull their fit.
+    """
+    phi, theta = (min(max(degree_gev / minPt, 0.3), 1) * u.degree for degree_gev in (0.27, 0.12))
+    return INITIAL_UNCERTAINTY | {"initialSigmas": [1 * u.mm, 1 * u.mm, phi, theta, 0, 1 * u.ns]}
 
 
 def stockSeedingLayers() -> list[dict[str, int]]:

@@ -16,26 +16,6 @@ from unhelix.acts.sources.events import EventSource
 LEAST_MOMENTUM = 0.1
 
 
-def makeSequencer(events: int | range, *, numThreads: int = 1, logLevel: Any = None) -> Any:
-    """A quiet sequencer over these events, which traps floating-point errors and writes no file.
-
-    Underflow alone is let through. FATRAS's bremsstrahlung causes one in about ten events; a
-    source build of ACTS masks it by its line of code, which the wheel no longer knows.
-    """
-    events = range(events) if isinstance(events, int) else events
-    s = acts.examples.Sequencer(
-        skip=events.start,
-        events=len(events),
-        numThreads=numThreads,
-        logLevel=acts.logging.ERROR if logLevel is None else logLevel,
-        outputDir="",
-    )
-    # The constructor takes only masks for source files that exist.
-    anywhere = s.FpeMask("", (0, 2**31), acts.examples.FpeType.FLTUND, 2**31)
-    s.config.fpeMasks = [*s.config.fpeMasks, anywhere]
-    return s
-
-
 class EventSourceStage(acts.examples.IAlgorithm):
     """Writes the particles of an `EventSource` to the whiteboard."""
 

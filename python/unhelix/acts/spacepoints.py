@@ -1,5 +1,6 @@
 """Space points on a detector's layers, and the way back from them to measurements."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -65,14 +66,23 @@ def _links(point: Any) -> list[int]:
     return [unpack(link).index() for link in point.sourceLinks]
 
 
-def measurementIndices(spacePoints: Any) -> NDArray[np.int64]:
+def measurementIndices(spacePoints: Any, *, upTo: int | None = None) -> NDArray[np.int64]:
     """(n, 2): the measurements of each point of a `SpacePointMaker`; the second may be -1.
 
     Asking a point costs a microsecond or two. Single measurements come in rising order, so a
-    stretch whose ends are as far apart as their measurements needs no asking.
+    stretch whose ends are as far apart as their measurements needs no asking. With `upTo`, the
+    points after that measurement's, and all stereo points, are left at -1.
     """
     indices = np.full((len(spacePoints), 2), -1, dtype=np.int64)
-    stretches = [(0, len(indices) - 1)] if len(indices) else []
+    count = len(indices)
+    if upTo is not None:
+
+        def is_beyond(row: int) -> bool:
+            first, *second = _links(spacePoints[row])
+            return bool(second) or first > upTo
+
+        count = bisect_left(range(count), True, key=is_beyond)
+    stretches = [(0, count - 1)] if count else []
     while stretches:
         first, last = stretches.pop()
         low, high = _links(spacePoints[first]), _links(spacePoints[last])

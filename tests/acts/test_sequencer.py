@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+
+from unhelix.acts import makeSequencer
+from unhelix.acts.clock import FunctionStage
+
+
+@pytest.mark.parametrize(("kind", "factor"), [("FLTUND", 1e-300), ("FLTOVF", 1e300)])
+def test_floating_point_errors_of_python_stages_are_trapped(kind, factor):
+    def run(**options):
+        s = makeSequencer(range(4, 5), **options)
+        s.addAlgorithm(FunctionStage("careless", lambda _: np.array([factor]) * factor))
+        with np.errstate(all="ignore"):
+            s.run()
+
+    run(trapFpes=False)
+    with pytest.raises(FloatingPointError, match=f"{kind} in stage 'careless', event 4"):
+        run()
