@@ -9,12 +9,15 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import islice
 from typing import Any
 
 from unhelix.batch.job import Job, Part
 
 MAX_LOCAL_WORKERS = 1024
 CONNECT_SECONDS = 10
+#: One at work and one waiting.
+RANGES_PER_WORKER = 2
 
 #: In a worker: the job that it is working on, by token, with all that the job has built.
 _current: dict[str, Job[Any]] = {}
@@ -55,6 +58,8 @@ def _local_cluster(workers: int) -> Iterator[Any]:
             # Dask always opens a port for status pages, by default on every interface.
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             memory_limit=None,
+            # Ctrl-C reaches the workers too, but it is this process that stops them.
+            preload="import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)",
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
@@ -91,6 +96,11 @@ def connect(
     return None if client is None else nullcontext(client)
 
 
+def count_workers(client: Any) -> int:
+    """The workers that have joined so far, or 1 while they are all still queued."""
+    return len(client.nthreads()) or 1
+
+
 def process_on(client: Any, job: Job[Any], ranges: list[range]) -> Iterator[tuple[range, Part]]:
     """Yield each range with its result as it finishes. Dask redoes the work of a lost worker."""
     from distributed import KilledWorker, as_completed
@@ -98,20 +108,21 @@ def process_on(client: Any, job: Job[Any], ranges: list[range]) -> Iterator[tupl
     token = uuid.uuid4().hex
     # A task, not scattered data: it needs no worker yet, and survives the loss of any.
     pickled = client.submit(bytes, pickle.dumps(job), key=f"job-{token}")
-    pending = {
-        client.submit(
-            _process,
-            token,
-            pickled,
-            events.start,
-            events.stop,
-            key=f"events-{token}-{events.start}",
-            priority=-order,
-        ): events
-        for order, events in enumerate(ranges)
-    }
+    waiting, finishing = iter(ranges), as_completed(loop=client.loop)
+    pending: dict[Any, range] = {}
+
+    def top_up() -> None:
+        # Given all at once, Dask would deal them out at the start, and some workers end early.
+        room = RANGES_PER_WORKER * count_workers(client) - len(pending)
+        for events in islice(waiting, max(room, 0)):
+            key, ends = f"events-{token}-{events.start}", (events.start, events.stop)
+            future = client.submit(_process, token, pickled, *ends, key=key, priority=-ends[0])
+            pending[future] = events
+            finishing.add(future)
+
     try:
-        for future in as_completed(list(pending), loop=client.loop):
+        top_up()
+        for future in finishing:
             events = pending.pop(future)
             try:
                 part = future.result()
@@ -123,6 +134,7 @@ def process_on(client: Any, job: Job[Any], ranges: list[range]) -> Iterator[tupl
             except CancelledError:
                 raise ConnectionError("the Dask scheduler was lost or cancelled the work") from None
             future.release()
+            top_up()
             yield events, part
     finally:
         for future in (*pending, pickled):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import unhelix
-from unhelix.batch.cluster import connect, process_on
+from unhelix.batch.cluster import connect, count_workers, process_on
 from unhelix.batch.job import Job
 from unhelix.batch.kept import KeptRanges
 from unhelix.output import PathLike, refuse_existing, staged_folder
@@ -89,7 +89,7 @@ def run(
                     kept.store(events, job.process(events, tick))
             elif missing:
                 with cluster as connected:
-                    ranges = split(missing, job.range_size, len(connected.nthreads()) or 1)
+                    ranges = split(missing, job.range_size, count_workers(connected))
                     for events, part in process_on(connected, job, ranges):
                         kept.store(events, part)
                         tick(len(events))
