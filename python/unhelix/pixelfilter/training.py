@@ -16,7 +16,7 @@ from unhelix.settings import Settings, setting
 
 @dataclass(frozen=True)
 class TrainingSettings(Settings):
-    """The kernel's defaults are what `unhelix filter tune` finds in the published set-up."""
+    """In the published set-up, `unhelix filter tune` finds no better kernel than the default."""
 
     r: float = setting(0.9, "share of the Gaussian in the kernel", within=(0, 1))
     k: float = setting(0.05, "slope of the sigmoid", within=(-1e3, 1e3))

@@ -19,10 +19,10 @@ from unhelix.settings import Settings, setting
 from unhelix.studies.filter_samples import Samples, Source
 
 OUTPUTS = ("summary.json", "report.html")
-#: What `unhelix filter tune --kernel` finds for each, in as many trials as for the mixed kernel.
+#: From `unhelix filter tune --kernel ... --clusters 80000 --trials 20`, as for the mixed kernel.
 PURE_KERNELS: dict[str, dict[str, Any]] = {
-    "Gaussian kernel": {"r": 1.0},
-    "sigmoid kernel": {"r": 0.0},
+    "Gaussian kernel": {"r": 1.0, "gamma": 0.49, "C": 0.24},
+    "sigmoid kernel": {"r": 0.0, "k": 0.217, "delta": 0.391, "C": 8.3},
 }
 BUDGETS = (8, 16, 32, 64, 128, 256, 512)
 EXACT_CLUSTERS = 12_000

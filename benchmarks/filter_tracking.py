@@ -1,0 +1,115 @@
+"""The cluster filter's trade-off in the ODD: clusters dropped, tracks lost, and the stage's time.
+
+Each event is simulated once, and reconstructed at every working point and without the filter.
+
+    python benchmarks/filter_tracking.py --events 10 --tracking ckf
+"""
+
+import argparse
+import warnings
+from collections import defaultdict
+
+import acts
+import acts.arrow
+import numpy as np
+
+from unhelix.acts import (
+    Chain,
+    ChainSettings,
+    addClusterFilter,
+    addHelixSeeding,
+    addHelixTracking,
+    addSimulation,
+    makeSequencer,
+)
+from unhelix.acts.chain import QUIET
+from unhelix.acts.clock import FunctionStage, StageClock, TimedSequencer
+from unhelix.acts.readout import EventReader, addTrackTable, tableColumns
+from unhelix.acts.reconstruction import addTrackFinding
+from unhelix.acts.truth import TruthReader, addTruthTables, readHandle
+from unhelix.validation import LEAST_MEASUREMENTS, Matching, reconstructable
+
+PT_RANGES = {"> 2 GeV": (2, np.inf), "1-2 GeV": (1, 2), "0.3-1 GeV": (0.3, 1)}
+
+
+def add_tracking(s, chain, prefix):
+    common = {"minPt": chain.settings.min_pt, "prefix": prefix}
+    if chain.settings.tracking == "fast":
+        addHelixTracking(s, chain.geometry, chain.field, **common)
+    else:
+        addHelixSeeding(s, chain.geometry, chain.field, **common)
+        addTrackFinding(s, chain.geometry, chain.field, filtered=bool(prefix), **common)
+        addTrackTable(s, prefix)
+
+
+def measure(settings, events, efficiencies):
+    """For each working point (1 is no filter): lists of outcomes by name, and stage times."""
+    chain, s = Chain(settings), makeSequencer(events, logLevel=QUIET)
+    addSimulation(s, chain.geometry, chain.field, chain.source)
+    addTruthTables(s)
+    prefixes = {1: ""} | {each: f"{each}_" for each in efficiencies}
+    clocks = {each: StageClock() for each in prefixes}
+    for efficiency, prefix in prefixes.items():
+        timed = TimedSequencer(s, clocks[efficiency])
+        if prefix:
+            keys = {"outputSubset": f"{prefix}measurement_subset", "outputDecisions": f"{prefix}kept"}
+            addClusterFilter(timed, chain.geometry, chain.field, signalEfficiency=efficiency, **keys)
+        add_tracking(timed, chain, prefix)
+    outcomes = {each: defaultdict(list) for each in prefixes}
+
+    def score(context):
+        truth = truth_of(context)
+        pt = truth.particles["pt"]
+        counted = truth.particles["eta"], truth.particles["n_measurements"], LEAST_MEASUREMENTS
+        for efficiency, mine in outcomes.items():
+            tracks = readers[efficiency](context, truth).tracks
+            found = Matching.from_particles(tracks["particle"], len(pt)).found
+            for name, (low, high) in PT_RANGES.items():
+                mine[name].append(found[reconstructable(*counted) & (pt > low) & (pt <= high)])
+            mine["unmatched tracks"].append(tracks["particle"] < 0)
+            if efficiency in decisions:
+                table = tableColumns(decisions[efficiency](context.eventStore).as_table())
+                kept, layer = table["kept"], table["layer"]
+                hard = pt[truth.measurements["particle"][table["measurement"]]] > 2
+                mine["signal kept"].append(kept[hard & (layer > 0)])
+                mine["dropped"].append(~kept)
+                for n in range(1, 5):
+                    mine[f"layer {n}"].append(~kept[layer == n])
+
+    stage = FunctionStage("score", score)
+    truth_of = TruthReader(stage)
+    readers = {each: EventReader(stage, settings, prefix) for each, prefix in prefixes.items()}
+    decisions = {e: readHandle(stage, acts.arrow.ArrowTable, f"{e}_kept") for e in efficiencies}
+    s.addAlgorithm(stage)
+    s.run()
+    return outcomes, {each: clock.seconds for each, clock in clocks.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=10)
+    parser.add_argument("--tracking", choices=("ckf", "fast"), default="ckf")
+    parser.add_argument(
+        "--efficiencies", type=float, nargs="+", default=[0.998, 0.995, 0.99, 0.98, 0.95, 0.917]
+    )
+    args = parser.parse_args()
+    warnings.filterwarnings("ignore", ".*cap on work")
+    settings = ChainSettings(tracking=args.tracking, pid=False)
+    outcomes, seconds = measure(settings, args.events, args.efficiencies)
+
+    layers = [f"layer {n}" for n in range(1, 5)]
+    names = ["signal kept", "dropped", *layers, *PT_RANGES, "unmatched tracks"]
+    print("| working point |", " | ".join(names), "| filter ms | tracking ms |")
+    for efficiency, mine in outcomes.items():
+        shares = [f"{100 * np.concatenate(mine[n]).mean():.2f}" if n in mine else "" for n in names]
+        spent = {stage: 1000 * total / args.events for stage, total in seconds[efficiency].items()}
+        own = spent.pop("ClusterFilter", 0)
+        rest = sum(spent.values()) - sum(
+            spent.get(stage, 0) for stage in ("ClusterCharge", "read-out", "truth matching")
+        )
+        print(f"| {efficiency} |", " | ".join(shares), f"| {own:.1f} | {rest:.0f} |")
+    print(f"{sum(map(len, outcomes[1]['> 2 GeV']))} particles above 2 GeV; shares in per cent")
+
+
+if __name__ == "__main__":
+    main()
