@@ -52,8 +52,13 @@ def measure(settings, events, efficiencies):
     for efficiency, prefix in prefixes.items():
         timed = TimedSequencer(s, clocks[efficiency])
         if prefix:
-            keys = {"outputSubset": f"{prefix}measurement_subset", "outputDecisions": f"{prefix}kept"}
-            addClusterFilter(timed, chain.geometry, chain.field, signalEfficiency=efficiency, **keys)
+            keys = {
+                "outputSubset": f"{prefix}measurement_subset",
+                "outputDecisions": f"{prefix}kept",
+            }
+            addClusterFilter(
+                timed, chain.geometry, chain.field, signalEfficiency=efficiency, **keys
+            )
         add_tracking(timed, chain, prefix)
     outcomes = {each: defaultdict(list) for each in prefixes}
 

@@ -30,7 +30,9 @@ def choose_support(X: Floats, budget: int, rng: np.random.RandomState) -> Floats
     sample = np.unique(X[rng.permutation(len(X))[: SAMPLES_PER_CENTRE * budget]], axis=0)
     if len(sample) <= budget:
         return sample
-    return KMeans(budget, n_init=1, max_iter=10, random_state=rng).fit(sample).cluster_centers_
+    centres = KMeans(budget, n_init=1, max_iter=10, random_state=rng).fit(sample).cluster_centers_
+    # Three digits of the samples' spread place a centre well enough, and keep model files short.
+    return centres.round(3 - int(np.floor(np.log10(sample.std(axis=0).max()))))
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,13 @@ class TrainingSet:
         return cls(features, features.of(clusters), high, factor)
 
     def machine(self, settings: TrainingSettings, kernel_noise: float = 0.0) -> Machine:
-        from unhelix.pixelfilter.svc import MixedKernelSVC
+        from unhelix.pixelfilter.svc import MAX_EXACT_SAMPLES, MixedKernelSVC
 
+        if not settings.support_vectors and len(self.y) > MAX_EXACT_SAMPLES:
+            raise ValueError(
+                f"clusters must be at most {MAX_EXACT_SAMPLES} for the exact solution "
+                f"(support_vectors = 0), got {len(self.y)}"
+            )
         svc = MixedKernelSVC(
             **{name: getattr(settings, name) for name in ("r", "k", "delta", "gamma", "C")},
             max_support_vectors=settings.support_vectors or None,
