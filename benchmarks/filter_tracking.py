@@ -48,9 +48,9 @@ def measure(settings, events, efficiencies):
     addSimulation(s, chain.geometry, chain.field, chain.source)
     addTruthTables(s)
     prefixes = {1: ""} | {each: f"{each}_" for each in efficiencies}
-    clocks = {each: StageClock() for each in prefixes}
+    timed = TimedSequencer(s, clock := StageClock())
     for efficiency, prefix in prefixes.items():
-        timed = TimedSequencer(s, clocks[efficiency])
+        timed.label = f"{efficiency}:"
         if prefix:
             keys = {
                 "outputSubset": f"{prefix}measurement_subset",
@@ -87,7 +87,11 @@ def measure(settings, events, efficiencies):
     decisions = {e: readHandle(stage, acts.arrow.ArrowTable, f"{e}_kept") for e in efficiencies}
     s.addAlgorithm(stage)
     s.run()
-    return outcomes, {each: clock.seconds for each, clock in clocks.items()}
+    seconds = defaultdict(dict)
+    for label, spent in clock.seconds.items():
+        efficiency, name = label.split(":")
+        seconds[float(efficiency)][name] = spent
+    return outcomes, seconds
 
 
 def main():

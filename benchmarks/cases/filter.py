@@ -7,7 +7,6 @@ from unhelix.studies.filter_samples import TRAINING_SPECTRUM, simulate_clusters
 
 def stage(events, pileup):
     from filter_tracking import measure
-
     from unhelix.acts import ChainSettings
     from unhelix.acts.cluster_filter import DEFAULT_EFFICIENCY
 

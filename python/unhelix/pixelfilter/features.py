@@ -45,7 +45,7 @@ class Features:
         charges, y = np.asarray(profile), np.asarray(y0)
         if y.ndim != 1 or charges.shape != (len(y), ROWS):
             raise ValueError(
-                f"profile must have shape (n, {ROWS}) and y0 (n,), got {charges.shape} and {y.shape}"
+                f"profile must be (n, {ROWS}) and y0 (n,), got {charges.shape} and {y.shape}"
             )
         if self.slices:
             if slices is None:

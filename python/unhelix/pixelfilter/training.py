@@ -13,6 +13,10 @@ from unhelix.pixelfilter.machine import Floats, Machine
 from unhelix.pixelfilter.spectrum import LABEL_PT
 from unhelix.settings import Settings, setting
 
+#: The cut lies in the tail of the signal, far from the soft class, so that class must weigh little.
+#: libsvm's hinge needs more of it than the reduced set's squared hinge, or it gives a constant.
+SOFT_WEIGHT, EXACT_SOFT_WEIGHT = 0.02, 0.3
+
 
 @dataclass(frozen=True)
 class TrainingSettings(Settings):
@@ -27,8 +31,11 @@ class TrainingSettings(Settings):
         256, "size of the reduced set; 0 for libsvm's exact solution", within=(0, 8192)
     )
     label_pt: float = setting(LABEL_PT, "|pT| that splits the labels", unit="GeV", within=(0.1, 2))
-    soft_weight: float = setting(
-        0.02, "weight of the whole low-pT class, over that of the other", within=(1e-6, 1e6)
+    soft_weight: float | None = setting(
+        None,
+        f"weight of the whole low-pT class over that of the other (default: {SOFT_WEIGHT}, or "
+        f"{EXACT_SOFT_WEIGHT} for the exact solution)",
+        within=(1e-6, 1e6),
     )
     slices: bool = setting(False, "also use the profile after 0.2 and 0.6 ns")
     seed: int = setting(0, "seed of all random numbers", within=(0, 2**32 - 1))
@@ -52,7 +59,8 @@ class TrainingSet:
                 f"got {np.sum(~high)} below and {np.sum(high)} above"
             )
         features = Features.fit(clusters, EARLY_SLICES if settings.slices else ())
-        factor = settings.soft_weight * float(high.sum() / np.sum(~high))
+        usual = SOFT_WEIGHT if settings.support_vectors else EXACT_SOFT_WEIGHT
+        factor = (settings.soft_weight or usual) * float(high.sum() / np.sum(~high))
         return cls(features, features.of(clusters), high, factor)
 
     def machine(self, settings: TrainingSettings, kernel_noise: float = 0.0) -> Machine:
@@ -77,7 +85,9 @@ class TrainingSet:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPClassifier
 
-        network = MLPClassifier((64, 32), batch_size=min(256, len(self.y)), random_state=seed)
+        network = MLPClassifier(
+            (64, 32), "tanh", alpha=0.003, batch_size=min(256, len(self.y)), random_state=seed
+        )
         weights = np.where(self.y, 1.0, self.soft_factor)
         # scikit-learn's early stopping watches accuracy, which such unequal classes leave flat.
         for epochs, rate in ((12, 3e-3), (5, 6e-4), (3, 1e-4)):

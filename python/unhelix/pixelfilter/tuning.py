@@ -42,6 +42,8 @@ def _open(path: Path, identity: Mapping[str, Any]) -> optuna.Study:
         if before.get(name) != value:
             raise ValueError(f"{path} was begun with {name} = {before.get(name)}, not {value}")
     study.set_user_attr("identity", identity)
+    for interrupted in study.get_trials(states=[optuna.trial.TrialState.RUNNING]):
+        study.tell(interrupted.number, state=optuna.trial.TrialState.FAIL)
     return study
 
 

@@ -121,8 +121,9 @@ def _comparisons(
         scores = device.decision_function(machine, X, seed=settings.seed)
         analogue.append(point(scores, support_vectors=budget, power=device.power(machine)))
 
-    few = TrainingSet.of(samples.training[:EXACT_CLUSTERS], settings)
-    exact = few.machine(replace(settings, support_vectors=0))
+    whole = replace(settings, support_vectors=0, soft_weight=None)
+    few = TrainingSet.of(samples.training[:EXACT_CLUSTERS], whole)
+    exact = few.machine(whole)
     scores = exact.decision_function(few.features.of(test))
     return {
         "classifiers": {name: _measure(each, test, efficiency) for name, each in others.items()},
