@@ -17,7 +17,7 @@ Schema = Mapping[str, Sequence[str]]
 Batch = dict[str, NDArray[Any]]
 
 #: About as many values of each column are read at a time.
-BATCH_VALUES = 1 << 18
+BATCH_VALUES = 1 << 17
 
 
 class Table(ABC):

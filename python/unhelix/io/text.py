@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from unhelix.io.columns import Batch, Schema, Table, is_id, match_columns
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 20
 #: The header must lie within the first so many bytes and lines.
 HEAD_BYTES, HEAD_LINES = 1 << 15, 100
 SEPARATORS = (",", ";", "\t", "|", " ")

@@ -27,7 +27,7 @@ from unhelix.validation import LEAST_SPACE_POINTS, Histograms, tracking_summary
 from unhelix.validation.trackml import trackml_score
 
 #: A range holds events from about this much input, in bytes, and no more than so many events.
-RANGE_BYTES, RANGE_EVENTS = 10_000_000, 200
+RANGE_BYTES, RANGE_EVENTS = 2_000_000, 100
 #: An event with so many hits shows a wrong detector by itself; smaller ones only as a range.
 TELLING_HITS = 100
 
