@@ -42,15 +42,15 @@ void Finder::run(const Pass& pass, std::span<const Wave> waves) {
     dispatch(config_.isa, [&](auto isa) { drop_claimed<isa()>(index_); });
   }
   for (auto& worker : workers_) {
-    worker.found.candidates.clear();
-    worker.found.hits.clear();
+    worker.candidates.clear();
+    worker.hits.clear();
   }
   waiting_.clear();
   for (const Wave& wave : waves) {
     search(pass, wave);
-    settle(pass, tuning::kSureScore);
+    settle(pass, true);
   }
-  settle(pass, 0);
+  settle(pass, false);
 }
 
 Tracks Finder::end() { return std::move(tracks_); }
@@ -66,7 +66,7 @@ void Finder::search(const Pass& pass, const Wave& wave) {
     }
   }
   std::vector<std::size_t> known;
-  for (const auto& worker : workers_) known.push_back(worker.found.candidates.size());
+  for (const auto& worker : workers_) known.push_back(worker.candidates.size());
 
   const Search search{geometry_, config_, pass, index_, present_};
   const int threads = index_.size < tuning::kSparseEventHits ? 1 : config_.threads;
@@ -74,57 +74,75 @@ void Finder::search(const Pass& pass, const Wave& wave) {
     const Task& task = tasks_[i];
     Worker& worker = workers_[number];
     dispatch(config_.isa, [&](auto isa) {
-      find_trials<isa()>(search, *task.route, task.begin, task.end, worker.trials, worker.found.capped);
-      grow_peaks<isa()>(search, *task.route, worker.trials, worker.found);
+      find_trials<isa()>(search, *task.route, task.begin, task.end, worker);
+      grow_peaks<isa()>(search, *task.route, worker);
     });
   });
 
   for (int number = 0; number < std::ssize(workers_); ++number) {
-    Found& found = workers_[number].found;
+    Worker& found = workers_[number];
     tracks_.capped += std::exchange(found.capped, 0);
     for (std::size_t i = known[number]; i < found.candidates.size(); ++i) {
       const Candidate& c = found.candidates[i];
       const std::int32_t ends = found.hits[c.first_hit].slot + found.hits[c.first_hit + c.hits - 1].slot;
-      waiting_.push_back({c.score, ends, number, std::int32_t(i)});
+      waiting_.push_back({c.score, c.sure, ends, number, std::int32_t(i)});
     }
   }
 }
 
+std::span<const TrackHit> Finder::hits_of(const Entry& entry) const {
+  const Worker& worker = workers_[entry.worker];
+  const Candidate& candidate = worker.candidates[entry.candidate];
+  return std::span(worker.hits).subspan(candidate.first_hit, candidate.hits);
+}
+
 // The best candidates claim their hits first. Their order must not depend on who found them.
-void Finder::settle(const Pass& pass, float least_score) {
-  const auto ready = std::ranges::partition(waiting_, [&](const Entry& e) { return e.score < least_score; });
+void Finder::settle(const Pass& pass, bool only_sure) {
+  const auto ready = std::ranges::partition(waiting_, [&](const Entry& e) { return only_sure && !e.sure; });
   std::ranges::sort(ready, [](const Entry& a, const Entry& b) {
     return a.score != b.score ? a.score > b.score : a.anchor_order < b.anchor_order;
   });
   for (const Entry& entry : ready) {
-    const Found& found = workers_[entry.worker].found;
-    const Candidate& candidate = found.candidates[entry.candidate];
+    // Claims jump all over the index, so fetch those of a later candidate now.
+    constexpr int kAhead = 3;
+    if (&entry + kAhead <= &ready.back()) {
+      for (const auto& hit : hits_of((&entry)[kAhead])) {
+        __builtin_prefetch(&index_.z[hit.slot], 1);
+        __builtin_prefetch(&index_.point[hit.slot]);
+      }
+    }
+    const Candidate& candidate = workers_[entry.worker].candidates[entry.candidate];
     free_hits_.clear();
-    for (const auto& hit : std::span(found.hits).subspan(candidate.first_hit, candidate.hits)) {
+    for (const auto& hit : hits_of(entry)) {
       if (!index_.claimed(hit.slot)) free_hits_.push_back(hit);
     }
     // Close tracks do share hits, but a second version of one track shares most.
     const int shared = candidate.hits - int(free_hits_.size());
-    if (shared <= (candidate.hits - 2) / 3) accept(pass, candidate, free_hits_);
+    if (shared <= (candidate.layers - 2) / 3) accept(pass, candidate, free_hits_);
   }
   waiting_.erase(ready.begin(), ready.end());
 }
 
 void Finder::accept(const Pass& pass, const Candidate& c, std::span<const TrackHit> hits) {
-  std::int32_t points[256];
-  for (std::size_t i = 0; i < hits.size(); ++i) points[i] = index_.point[hits[i].slot];
-  dispatch(config_.isa, [&](auto isa) { claim_hits<isa()>(geometry_, hits, c.curvature, index_, tracks_); });
-
+  for (const TrackHit& hit : hits) index_.claim(hit.slot);
   const float per_pt = kGeVPerTeslaMm * std::abs(config_.field);
   const float k = std::max(std::abs(c.curvature), 1e-9f);
-  if (k - std::min(2 * c.curvature_error, 0.1f * k) > per_pt / config_.min_pt) {
-    tracks_.hits.resize(tracks_.offsets.back());
-    tracks_.layers.resize(tracks_.offsets.back());
-    tracks_.slides.resize(tracks_.offsets.back());
-    return;
+  if (k - std::min(2 * c.curvature_error, 0.1f * k) > per_pt / config_.min_pt) return;
+
+  const std::size_t begin = tracks_.hits.size();
+  tracks_.hits.resize(begin + hits.size());
+  tracks_.layers.resize(begin + hits.size());
+  tracks_.slides.resize(begin + hits.size());
+  std::int32_t points[256];  // the first hit on each layer
+  std::size_t n = 0, precise = 3;
+  for (std::size_t i = 0; i < hits.size(); ++i) {
+    tracks_.hits[begin + i] = points[n] = index_.point[hits[i].slot];
+    tracks_.layers[begin + i] = std::uint8_t(hits[i].layer);
+    tracks_.slides[begin + i] = hits[i].slide;
+    n += i == 0 || hits[i].layer != hits[i - 1].layer;
+    if (!geometry_.surfaces[hits[i].layer].stereo) precise = std::max(n, precise);
   }
-  std::size_t n = hits.size();
-  while (n > 3 && geometry_.surfaces[hits[n - 1].layer].stereo) --n;
+  n = precise;
   const int mode = int(tuning::kSeedMode);
   std::size_t a = 0, b = n / 2, e = n - 1;
   if (mode == 1) b = 1, e = 2;
@@ -139,7 +157,7 @@ void Finder::accept(const Pass& pass, const Candidate& c, std::span<const TrackH
   tracks_.d0.push_back(c.d0);
   tracks_.z0.push_back(c.z0);
   tracks_.chi2.push_back(c.chi2);
-  tracks_.ndf.push_back(2 * c.hits - 5);
+  tracks_.ndf.push_back(2 * c.layers - 5);
   tracks_.charge.push_back(c.curvature * config_.field < 0 ? 1 : -1);
   const bool points_back = std::abs(c.d0) < config_.max_d0 && std::abs(c.z0 - config_.beam_z) < config_.max_z0;
   tracks_.displaced.push_back(pass.displaced && !(points_back && c.holes < 2));

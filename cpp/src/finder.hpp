@@ -21,22 +21,20 @@ class Finder {
   Tracks end();
 
  private:
-  struct Worker {
-    std::vector<std::vector<Trial>> trials;
-    Found found;
-  };
   struct Task {
     const Route* route;
     std::int32_t begin, end;
   };
   struct Entry {
     float score;
+    bool sure;
     std::int32_t anchor_order;
     std::int32_t worker, candidate;
   };
 
   void search(const Pass& pass, const Wave& wave);
-  void settle(const Pass& pass, float least_score);
+  std::span<const TrackHit> hits_of(const Entry& entry) const;
+  void settle(const Pass& pass, bool only_sure);
   void accept(const Pass& pass, const Candidate& candidate, std::span<const TrackHit> hits);
 
   const Geometry& geometry_;

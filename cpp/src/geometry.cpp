@@ -130,6 +130,7 @@ void Geometry::lump_material() {
     for (double eta = -4.49; eta < 4.5; eta += 0.02) {
       const double t = std::sinh(eta);
       crossings({1e-7, 0, z0, t}, path);
+      std::erase_if(path, [](const Crossing& c) { return c.margin < 0; });
       if (path.empty()) continue;
       lumps.assign(path.size(), 0);
       for (const auto& shell : material) {
@@ -156,8 +157,15 @@ void Geometry::lump_material() {
   }
   for (std::size_t i = 0; i < surfaces.size(); ++i) {
     for (int bin = 0; bin < Surface::kBins; ++bin) {
-      float& x0 = surfaces[i].x0[bin];
-      x0 = probes[i][bin] > 0 ? x0 / probes[i][bin] : kTypicalLayerX0;
+      if (probes[i][bin] > 0) surfaces[i].x0[bin] /= probes[i][bin];
+    }
+    // A bin that no probe crossed clear of the edge is like the nearest that one did.
+    for (int bin = 0; bin < Surface::kBins; ++bin) {
+      int nearest = -Surface::kBins;
+      for (int other = 0; other < Surface::kBins; ++other) {
+        if (probes[i][other] > 0 && std::abs(other - bin) < std::abs(nearest - bin)) nearest = other;
+      }
+      surfaces[i].x0[bin] = nearest < 0 ? kTypicalLayerX0 : surfaces[i].x0[nearest];
     }
   }
 }

@@ -16,7 +16,7 @@ constexpr double kMaxEta = 4.5, kEtaStep = 0.025;
 using Triple = std::array<int, 3>;
 
 /// For a path over `n` layers, one triple a wave, such that one missing hit leaves a triple whole.
-std::vector<Triple> triples(int n, bool displaced, bool exhaustive) {
+std::vector<Triple> triples(int n, int fine, bool displaced, bool exhaustive) {
   const int top = n - 1;
   std::vector<Triple> chosen;
   const auto add = [&](int a, int b, int c) { chosen.push_back({top - a, top - b, top - c}); };
@@ -37,13 +37,17 @@ std::vector<Triple> triples(int n, bool displaced, bool exhaustive) {
     add(2, 3, 4);
     add(1, 3, 4);
   } else if (n >= 6) {
-    add(3, 4, 5);
+    // Start among the pixels if there are three: a track is easier to follow out of a crowded
+    // region than into it, and some stop before they get far.
+    const int skip = fine >= 3 && tuning::kFine ? std::max(3, n - fine) : 3;
+    add(skip, skip + 1, skip + 2);
   }
   return chosen;
 }
 
 struct Sketch {
   std::uint32_t bins = 0;
+  bool skips = true;
   std::bitset<256> thirds, crossed;
 };
 /// Keyed by anchor, partner and the end of the detector, so that a route's tracks are alike.
@@ -62,7 +66,10 @@ class Planner {
     for (const auto& c : path_) crossed.set(c.surface);
     choose_solid();
     if (solid_.size() < 3) return;
-    const auto chosen = triples(int(solid_.size()), pass_.displaced, exhaustive_);
+    const auto fine = std::ranges::count_if(solid_, [&](const Crossing& c) {
+      return geometry_.surfaces[c.surface].sigma_v < 5 * geometry_.surfaces[c.surface].sigma_u;
+    });
+    const auto chosen = triples(int(solid_.size()), int(fine), pass_.displaced, exhaustive_);
     if (waves_.size() < chosen.size()) waves_.resize(chosen.size());
     for (std::size_t wave = 0; wave < chosen.size(); ++wave) {
       const Crossing& anchor = solid_[chosen[wave][0]];
@@ -75,6 +82,7 @@ class Planner {
         sketch.bins |= 1u << bin;
       }
       sketch.thirds.set(solid_[chosen[wave][2]].surface);
+      sketch.skips &= chosen[wave][0] - chosen[wave][2] > 2;
       sketch.crossed |= crossed;
     }
   }
@@ -83,7 +91,12 @@ class Planner {
     std::vector<Wave> result;
     for (const auto& sketched : waves_) {
       Wave& wave = result.emplace_back();
-      for (const auto& [key, sketch] : sketched) wave.push_back(route(key[0], key[1], sketch));
+      // Few tracks miss the first wave, and few lie far off the beam: hardly any do both.
+      const bool full = result.size() == 1 || exhaustive_ || pass_.displaced;
+      for (const auto& [key, sketch] : sketched) {
+        wave.push_back(route(key[0], key[1], sketch));
+        wave.back().max_d0 = pass_.max_d0 * (full ? 1 : tuning::kLaterD0);
+      }
     }
     return result;
   }
@@ -102,7 +115,7 @@ class Planner {
   }
 
   Route route(int anchor, int partner, const Sketch& sketch) const {
-    Route r{anchor, partner, sketch.bins, {}, {}, {}};
+    Route r{anchor, partner, sketch.bins, 0, sketch.skips, {}, {}, {}};
     for (int i = partner - 1; i >= 0; --i) {
       if (!r.thirds.empty() && sketch.crossed[i]) r.inward.push_back(i);
       if (sketch.thirds[i]) r.thirds.push_back(i);

@@ -1,7 +1,8 @@
-// The steps of a pass: trial helices, growing them into candidates, and claiming their hits.
+// The steps of a pass: trial helices and growing them into candidates.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -29,40 +30,50 @@ struct Trial {
 
 struct TrackHit {
   std::int32_t slot, layer;
-  float cos_phi, sin_phi, cot_theta;  ///< of the track there, going outward
   float slide;                        ///< of a stereo point along its strips, mm
 };
 
 struct Candidate {
   float score;
-  std::int32_t first_hit, hits;  ///< in `Found::hits`, inside out, one a layer
+  bool sure;  ///< it need not wait for a better candidate to turn up
+  std::int32_t first_hit, hits;  ///< in `Worker::hits`, inside out
+  std::int32_t layers;           ///< that it has hits on
   std::int32_t holes;            ///< layers without a hit, before its last one
   float curvature;               ///< in the central field, positive if it turns left going outward
   float curvature_error;
   float d0, d0_error, z0, phi, cot_theta, chi2;
 };
 
-struct Found {
+/// Memory that a step keeps between calls. Its type depends on the vector width.
+class Scratchpad {
+ public:
+  template <class T>
+  T& as() {
+    if (!memory_) memory_ = std::make_shared<T>();
+    return *static_cast<T*>(memory_.get());
+  }
+
+ private:
+  std::shared_ptr<void> memory_;
+};
+
+/// What one thread has found in a pass.
+struct Worker {
+  std::vector<std::vector<Trial>> trials;  ///< of the current route: a list for each of its thirds
   std::vector<Candidate> candidates;
   std::vector<TrackHit> hits;
   std::size_t capped = 0;
+  Scratchpad trial_scratch, growth_scratch;
 };
 
-/// Trial helices from the route's anchors in slots [begin, end): one list for each of its thirds.
+/// Make the trial helices of the route's anchors in slots [begin, end).
 template <Isa isa>
 void find_trials(const Search& search, const Route& route, std::int32_t begin, std::int32_t end,
-                 std::vector<std::vector<Trial>>& trials, std::size_t& capped);
+                 Worker& worker);
 
-/// Grow trials inward, then outward, and append those that might be tracks.
+/// Grow the trials inward, then outward, and append those that might be tracks.
 template <Isa isa>
-void grow_peaks(const Search& search, const Route& route,
-                std::span<const std::vector<Trial>> trials, Found& found);
-
-/// Claim the hits, and those that the track left in overlapping sensors, and append them to
-/// `tracks.hits`, `tracks.layers` and `tracks.slides`.
-template <Isa isa>
-void claim_hits(const Geometry& geometry, std::span<const TrackHit> hits, float curvature,
-                HitIndex& index, Tracks& tracks);
+void grow_peaks(const Search& search, const Route& route, Worker& worker);
 
 /// Replace the parameters of tracks [begin, end) by those of a fit, and fill their covariance.
 template <Isa isa>

@@ -8,6 +8,7 @@
 #include "finder.hpp"
 #include "parallel.hpp"
 #include "tuning.hpp"
+#include "unhelix/floating_point.hpp"
 
 namespace unhelix {
 
@@ -59,6 +60,7 @@ Seeder::Seeder(const Tracker& tracker, const Config& config) {
   if (!std::isnormal(config.field) || !(config.min_pt > 0) || config.threads < 1) {
     throw std::invalid_argument("the seeder needs a field, a positive min_pt and a thread");
   }
+  const QuietFloatingPoint quiet;
   state_ = std::make_unique<State>(tracker, config);
 }
 
@@ -72,6 +74,7 @@ Tracks Seeder::find(const Points& points) const {
     throw std::invalid_argument("an event may have up to " + std::to_string(kMaxPoints) +
                                 " hits, got " + std::to_string(points.x.size()));
   }
+  const QuietFloatingPoint quiet;
   auto finder = state_->borrow();
   const auto& present = finder->begin(points);
   const auto plan = state_->plan_for(present, finder->hits_left() < tuning::kSparseEventHits);
@@ -86,6 +89,7 @@ Tracks Seeder::fit(const Points& points, float mass) const {
   if (!(mass >= 0 && mass < 1e4f)) {
     throw std::invalid_argument("mass must be between 0 and 10000 GeV, got " + std::to_string(mass));
   }
+  const QuietFloatingPoint quiet;
   Tracks tracks = find(points);
   tracks.covariance.resize(25 * tracks.size());
   const Config& config = state_->config;

@@ -21,18 +21,27 @@ TUNE(kTail, 8);
 TUNE(kHoleScore, -4.5f);
 TUNE(kStopScore, -5);
 TUNE(kDropScore, -3);
-TUNE(kSureScore, 25);
+TUNE(kSureScore, 20);
 TUNE(kMinScore, 10);
-TUNE(kMinDisplacedScore, 16);
+TUNE(kMinDisplacedScore, 6);
 TUNE(kFieldNoise, 0.005f);
 TUNE(kOverlapGate, 16);
-TUNE(kTrialsPerAnchor, 3);
+inline constexpr int kTrialsPerAnchor = 3;
+TUNE(kLaterD0, 0.25f);
 TUNE(kPtSlack, 0.04f);
+TUNE(kTwinSigmas, 4);
+TUNE(kMaxChance, 1);
+TUNE(kMinTripletScore, 1);
+TUNE(kScorePerLayer, 3);
+TUNE(kFine, 1);
+TUNE(kSureWholeScore, 12);
+TUNE(kSkipScore, -4.5f);
 TUNE(kSeedMode, 0);
 
 inline constexpr int kMaxPartnersScanned = 8192;
-inline constexpr int kMaxPairsPerAnchor = 512;
-inline constexpr int kMaxWindowHits = 512;
+inline constexpr int kMaxPairsPerAnchor = 256;
+inline constexpr int kMaxWindowHits = 4096;
+inline constexpr int kMaxCaught = 128;
 inline constexpr int kSparseEventHits = 3000;
 
 }  // namespace unhelix::tuning

@@ -20,7 +20,7 @@ struct Hits {
   Floats variance_u, variance_v, slide;
 
   Incidence met_by(const Helix& h) const {
-    return allow_for_slide(incidence(h, disc, variance_u, variance_v), h, slide, disc);
+    return allow_for_slide(incidence(h, radius(h), disc, variance_u, variance_v), h, slide, disc);
   }
 };
 
@@ -52,7 +52,7 @@ class Fitter {
 
     const Hits start = hits(Ints{});
     field_ = bending(geometry_, start.at.z);
-    const Helix h = helix_between(start.at, hits(baseline).at, k * field_, false);
+    const Helix h = Chord(start.at, hits(baseline).at).helix(start.at, k * field_, false);
     e_ = Estimate::on_hit(h, start.met_by(h),
                           Estimate::unknown(k));
     central_k_ = k;
@@ -111,11 +111,9 @@ class Fitter {
     const Step step = step_by(from.k, reach_to(from, target.x, target.y));
     e_ = e_.after(step);
     Helix& to = e_.helix;
-    Helix central = to;
-    central.k = central_k_;
-    const Particle particle(central, per_curvature_);
+    const Particle particle(central_k_, to.t, per_curvature_);
 
-    const Floats r0 = sqrt(square(from.x) + square(from.y)), r1 = sqrt(square(to.x) + square(to.y));
+    const Floats r0 = radius(from), r1 = radius(to);
     const Floats secant = sqrt(particle.secant2()), inverse_beta2 = particle.inverse_beta2(mass_);
     const Floats per_dr = 1 / nonzero(r1 - r0, 1e-3f), per_dz = 1 / nonzero(to.z - from.z, 1e-3f);
     const Floats cylinder_path = secant * clamp(abs(step.arc * per_dr), 1, 5);

@@ -17,7 +17,7 @@ struct Bundle {
   Ints hits, holes;
   Ints missed;  ///< holes since the last hit
   Ints trail;   ///< the last hit, in `Grower::trail_`
-  Ints anchor, partner;
+  Ints anchor, partner, third, third_layer;
   Ints alive;
 };
 
@@ -47,24 +47,75 @@ void pack(std::vector<Bundle>& bundles) {
   }
 }
 
+/// What a bundle took on one layer. A peak's trail is a link's number times kLanes, plus its lane.
 struct Link {
-  TrackHit hit;
-  std::int32_t previous;
+  Ints slot, mate;  ///< in the order in which the track left them; `mate` is 0 if there is one
+  Floats slide;
+  Ints previous;
+  int layer;
 };
 
+/// Put a hit and the other one that the track left on the layer in their order along the track.
+/// `other` counts only if it fits the estimate, which has seen `own`, and lies on another sensor.
+Link with_mate(const HitIndex& index, const Surface& s, const Estimate& e, const Incidence& in,
+               Ints own, Ints other, Floats slide, bool outward) {
+  constexpr float kSensorSpacingMm = 0.3f;
+  Link link{own, Ints{}, slide, Ints{}, 0};
+  if (!bits(other > 0)) return link;
+  const Position first = position(index, own), second = position(index, other);
+  const Residual r = unravel(e.helix, s.stereo ? slid(second, -slide, s.disc, s.stereo_angle) : second);
+  const Floats radial = e.c.vv + square(r.ahead) * e.c.pp + in.radial_variance;
+  const Floats axial = e.c.zz + square(r.ahead) * e.c.tt + in.axial_variance;
+  const Floats chi2 = square(r.radial) / radial + square(r.axial) / axial;
+  const Floats rise = second.z - first.z;
+  const Floats further = s.disc ? ((e.helix.t > 0) == -int(outward) ? rise : -rise)
+                                : 0.5f * in.inverse_r * (square(second.x) + square(second.y) - square(first.x) - square(first.y));
+  const Ints mated = (other > 0) & (chi2 < tuning::kOverlapGate) & (abs(further) > kSensorSpacingMm);
+  link.slot = mated & (further < 0) ? other : own;
+  link.mate = mated & (further < 0 ? own : other);
+  return link;
+}
+
+/// A bundle where it meets the next layer, before it has looked at the hits.
+struct Arrival {
+  Estimate estimate;
+  Incidence in;
+  Ints going, expected;
+};
+
+/// A search for the hits near a bundle.
+struct Query {
+  Helix helix;
+  Floats radial_weight, axial_weight;
+  Floats chance;
+};
+
+struct Match {
+  Ints slot, runner_up;
+  Floats score;  ///< far below a hole's if there is no hit
+  Floats slide;
+};
+
+/// Stereo layers take two queries a bundle.
+constexpr int kBundleBatch = HitScanner::kVectors / 2;
+
 struct Scratch {
+  HitScanner scanner;
+  Arrival arrivals[kBundleBatch];
+  Query queries[HitScanner::kVectors];
   std::vector<Bundle> bundles;
   std::vector<Link> trail;
 };
 
 class Grower {
  public:
-  Grower(const Search& search, const Route& route, Scratch& scratch, Found& found)
+  Grower(const Search& search, const Route& route, Scratch& scratch, Worker& found)
       : search_(search),
         index_(search.index),
         geometry_(search.geometry),
         route_(route),
         per_curvature_(1 / (kGeVPerTeslaMm * std::abs(search.config.field))),
+        scratch_(scratch),
         bundles_(scratch.bundles),
         trail_(scratch.trail),
         found_(found) {}
@@ -80,7 +131,9 @@ class Grower {
     for (int layer : route_.inward) {
       if (!search_.present[layer]) continue;
       pack(bundles_);
-      for (auto& b : bundles_) cross(b, layer, false);
+      for (std::size_t i = 0; i < bundles_.size(); i += kBundleBatch) {
+        cross(std::span(bundles_).subspan(i, std::min<std::size_t>(kBundleBatch, bundles_.size() - i)), layer, false);
+      }
     }
     pack(bundles_);
     for (auto& b : bundles_) finish(b);
@@ -90,10 +143,8 @@ class Grower {
   /// Scattering and energy loss on a layer, in the lanes of `mask`.
   void traverse(Bundle& b, const Surface& s, const Incidence& in, Ints mask, bool outward) const {
     Estimate& e = b.estimate;
-    Helix central = e.helix;
-    if (!geometry_.uniform_field) central.k /= b.field;
-    const Particle particle(central, per_curvature_);
-    const Floats x0 = gather(s.x0.data(), bin_on(s, in.v)) * in.inverse_rate * sqrt(particle.secant2());
+    const Particle particle(geometry_.uniform_field ? e.helix.k : e.helix.k / b.field, e.helix.t, per_curvature_);
+    const Floats x0 = look_up(s.x0, bin_on(s, in.v)) * in.inverse_rate * rough_sqrt(particle.secant2());
     const Floats crossed = mask ? at_most(x0, 1) : Floats{};
     e.scatter(particle, crossed * particle.scattering(tuning::kScatterMass));
     // A pion's loss is expected, and a heavier particle's is allowed for.
@@ -113,19 +164,34 @@ class Grower {
     b.field = field;
   }
 
-  void record(Bundle& b, Ints mask, Ints slots, int layer, bool outward, Floats slide = Floats{}) {
-    const Helix& h = b.estimate.helix;
-    const float way = outward ? 1 : -1;
-    std::int32_t trail[kLanes];
-    store(trail, b.trail);
-    for_each_bit(bits(mask), [&](int i) {
-      trail_.push_back(
-          {{slots[i], layer, way * h.cos_phi[i], way * h.sin_phi[i], way * h.t[i], slide[i]}, trail[i]});
-      trail[i] = std::int32_t(trail_.size()) - 1;
-    });
-    b.trail = load(trail);
+  void record(Bundle& b, Ints mask, int layer, Link link) {
+    link.previous = b.trail;
+    link.layer = layer;
+    b.trail = mask ? int(trail_.size()) * kLanes + lane_numbers() : b.trail;
+    trail_.push_back(link);
     b.layer = mask ? splat(layer) : b.layer;
     b.hits -= mask;
+  }
+
+  /// A hit of the trial helix with its mate. `h` passes through it, going outward.
+  Link trial_hit(const Helix& h, Ints slots, int layer, Ints lanes) {
+    const Surface& s = geometry_.surfaces[layer];
+    const Incidence in = incidence(h, s);
+    Estimate e = Estimate::on_hit(h, in, Floats{});
+    // A chord gives the direction to about one scattering angle, which goes with the curvature.
+    e.c.pp = square(2e-3f + 6 * abs(h.k));
+    e.c.tt = e.c.pp * (1 + h.t * h.t);
+    const Floats ahead2 = square(s.half_depth * in.inverse_rate);
+    Target at = target(h, in, e.c.vv + ahead2 * e.c.pp, e.c.zz + ahead2 * e.c.tt);
+    Surface deep = s;
+    deep.half_depth *= 2;  // the hit is not at the layer's middle
+    scratch_.scanner.begin(index_, layer);
+    ask(0, deep, layer, h, at, in, lanes, tuning::kOverlapGate);
+    answer(1, tuning::kOverlapGate);
+    const Nearest near = scratch_.scanner.nearest(0);
+    Link link = with_mate(index_, s, e, in, slots, near.runner_up, Floats{}, true);
+    link.layer = layer;
+    return link;
   }
 
   /// Filter a hit that is already known.
@@ -142,7 +208,7 @@ class Grower {
 
   void place(Bundle& b, const Position& from, const Position& to, int layer, Floats k,
              Floats variance) const {
-    const Helix h = helix_between(from, to, k, false);
+    const Helix h = Chord(from, to).helix(from, k, false);
     b.estimate = Estimate::on_hit(h, incidence(h, geometry_.surfaces[layer]), variance);
     b.field = bending(geometry_, to.z);
   }
@@ -157,71 +223,121 @@ class Grower {
     const int count = int(std::min<std::size_t>(trials.size(), kLanes));
     const Ints valid = lane_numbers() < count;
     const Ints at = (valid & lane_numbers()) * int(sizeof(Trial) / 4);
-    const Ints thirds = gather(&trials[0].third, at);
     Bundle b{};
+    b.third = gather(&trials[0].third, at);
+    b.layer = b.third_layer = splat(third_layer);
+    b.hits = splat(3);
     b.alive = valid;
     b.anchor = gather(&trials[0].anchor, at);
     b.partner = gather(&trials[0].partner, at);
-    b.score = gather(&trials[0].score, at);
+    b.score = gather(&trials[0].score, at) + (route_.skips ? tuning::kSkipScore : 0);
+    b.holes = splat(int(route_.skips));
     b.trail = splat(-1);
     const Position outer = position(index_, b.anchor), middle = position(index_, b.partner);
-    const Position inner = position(index_, thirds);
+    const Position inner = position(index_, b.third);
     const float most = 2 * search_.pass.max_curvature;
     const Floats k = clamp(curvature_through(outer, middle, inner), -most, most);
     place(b, outer, middle, route_.anchor, k, Estimate::unknown(k));
-    record(b, b.alive, b.anchor, route_.anchor, false);
     take(b, middle, route_.partner, false);
-    record(b, b.alive, b.partner, route_.partner, false);
     b.chi2 = take(b, inner, third_layer, false);
     b.alive &= stiff_enough(b) & (b.chi2 < tuning::kGate);
-    record(b, b.alive, thirds, third_layer, false);
     return b;
   }
 
-  struct Match {
-    Ints slot;
-    Floats score;  ///< far below a hole's if there is no hit
-  };
+  /// The variances are those of the helix alone.
+  static Target target(const Helix& h, const Incidence& in, Floats radial, Floats axial) {
+    return {in.r, turns(h.x, h.y), h.z, h.t / nonzero(in.outward, 0.15f), radial + in.radial_variance, axial + in.axial_variance};
+  }
 
-  Match match(const Prediction& p, int layer, const Incidence& in, Ints lanes) {
-    const Surface& s = geometry_.surfaces[layer];
-    const auto& range = index_.layers[layer];
-    const Nearest hit = nearest_hits(index_, range, s, p, in, bits(lanes), tuning::kGate, found_.capped);
-    return {hit.slot, hit.found ? hit_score(range, s, p, in, hit.chi2) : splat(-100.f)};
+  void ask(int query, const Surface& s, int layer, const Helix& h, const Target& at, const Incidence& in, Ints lanes, float gate) {
+    scratch_.queries[query] = {h, 1 / at.radial_variance, 1 / at.axial_variance, chance(index_.layers[layer], s, at, in)};
+    scratch_.scanner.add(query, window_around(s, at, in, gate), lanes);
+  }
+
+  void answer(int queries, float gate) {
+    scratch_.scanner.run(found_.capped);
+    scratch_.scanner.rank(queries, gate, [&](int owner, std::int32_t slot) {
+      const Query& q = scratch_.queries[owner / kLanes];
+      const int i = owner % kLanes;
+      const auto r = unravel(lane_of(q.helix, i), index_.hits[slot]);
+      return square(r.radial) * q.radial_weight[i] + square(r.axial) * q.axial_weight[i];
+    });
+  }
+
+  Match match(int query, Floats slide) const {
+    const Nearest hit = scratch_.scanner.nearest(query);
+    const Floats score = hit_score(scratch_.queries[query].chance, hit.chi2);
+    return {hit.slot, hit.runner_up, hit.slot > 0 ? score : splat(-100.f), slide};
+  }
+
+  static Floats slide_on(const Surface& s, const Incidence& in) {
+    return clamp(s.stereo_shift * in.slope, -kMaxSlideMm, kMaxSlideMm);
   }
 
   /// Cross a layer, and take the nearest hit there or count a hole.
-  void cross(Bundle& b, int layer, bool outward) {
+  void cross(std::span<Bundle> bundles, int layer, bool outward) {
+    const Surface& s = geometry_.surfaces[layer];
+    // A stereo point may or may not have slid, depending on how it was made: look at both places.
+    const int places = s.stereo_shift == 0 ? 1 : 2;
+    Bundle* arrived[kBundleBatch];
+    int count = 0;
+    scratch_.scanner.begin(index_, layer);
+    for (Bundle& b : bundles) {
+      Arrival& a = scratch_.arrivals[count];
+      if (!arrive(b, layer, outward, a)) continue;
+      Helix h = a.estimate.helix;
+      const Covariance& c = a.estimate.c;
+      const Target at = target(h, a.in, c.vv, c.zz);
+      const Coverage covered = coverage(s, at, a.in);
+      a.going &= covered.near;
+      if (!bits(a.going)) continue;
+      // Where a chance hit is as likely as the track's own, there is nothing to learn.
+      const Ints telling = a.going & (chance(index_.layers[layer], s, at, a.in) < tuning::kMaxChance);
+      a.expected = telling & covered.inside;
+      ask(count * places, s, layer, h, at, a.in, telling, tuning::kGate);
+      if (places == 2) {
+        const Floats slide = slide_on(s, a.in);
+        const Position there = slid({h.x, h.y, h.z}, slide, s.disc, s.stereo_angle);
+        Incidence widened = allow_for_slide(a.in, h, slide, s.disc);
+        h.x = there.x, h.y = there.y, h.z = there.z, widened.r = radius(there);
+        ask(count * places + 1, s, layer, h, target(h, widened, c.vv, c.zz), widened, telling, tuning::kGate);
+      }
+      arrived[count++] = &b;
+    }
+    if (count == 0) return;
+    answer(count * places, tuning::kGate);
+    for (int i = 0; i < count; ++i) {
+      Arrival& a = scratch_.arrivals[i];
+      Match hit = match(i * places, Floats{});
+      if (places == 2) {
+        const Match other = match(i * places + 1, slide_on(s, a.in));
+        assign_where(other.score > hit.score, hit, other);
+      }
+      absorb(*arrived[i], a, hit, layer, outward);
+    }
+  }
+
+  bool arrive(Bundle& b, int layer, bool outward, Arrival& a) const {
     const Surface& s = geometry_.surfaces[layer];
     Ints going = b.alive & (b.missed < kMaxMissed) & (outward ? b.layer < layer : b.layer > layer);
-    if (!bits(going)) return;
+    if (!bits(going)) return false;
     Floats reach = reach_to(b.estimate.helix, s, outward, going);
-    if (!bits(going)) return;
     if (!geometry_.uniform_field) {
       enter_field(b, b.estimate.helix.z + b.estimate.helix.t * reach);
       reach = reach_to(b.estimate.helix, s, outward, going);
     }
-    Estimate e = b.estimate.after(step_by(b.estimate.helix.k, reach));
-    const Incidence in = incidence(e.helix, s);
-    const Prediction p(e.helix, s, in, e.c.vv, e.c.zz);
-    going &= p.near;
-    if (!bits(going)) return;
+    a.estimate = b.estimate.after(step_by(b.estimate.helix.k, reach));
+    a.in = incidence_at_middle(a.estimate.helix, s);
+    a.going = going;
+    return true;
+  }
 
-    Match hit = match(p, layer, in, going);
-    Floats slide{};
-    if (s.stereo_shift != 0) {
-      const Floats shift = clamp(s.stereo_shift * in.slope, -kMaxSlideMm, kMaxSlideMm);
-      const Position at = slid({e.helix.x, e.helix.y, e.helix.z}, shift, s.disc, s.stereo_angle);
-      const Incidence widened = allow_for_slide(in, e.helix, shift, s.disc);
-      Prediction shifted(e.helix, s, widened, e.c.vv, e.c.zz);
-      shifted.helix.x = at.x, shifted.helix.y = at.y, shifted.helix.z = at.z;
-      const Match other = match(shifted, layer, widened, going);
-      const Ints better = other.score > hit.score;
-      assign_where(better, hit, other);
-      slide = better ? shift : slide;
-    }
-    const Floats score = hit.score;
-    const Ints expected = going & p.inside;
+  void absorb(Bundle& b, Arrival& a, const Match& hit, int layer, bool outward) {
+    const Surface& s = geometry_.surfaces[layer];
+    Estimate& e = a.estimate;
+    const Incidence& in = a.in;
+    const Floats score = hit.score, slide = hit.slide;
+    const Ints expected = a.expected;
     const Ints taken = (score > (expected ? splat(tuning::kHoleScore / 2) : Floats{}));
     if (bits(taken)) {
       Position at = position(index_, hit.slot);
@@ -229,14 +345,14 @@ class Grower {
       Residual r = unravel(e.helix, at);
       r = {taken ? r.radial : Floats{}, taken ? r.axial : Floats{}, taken ? r.ahead : Floats{}};
       // A lane without a hit is updated by one that weighs nothing.
-      Incidence weighed = allow_for_slide(in, e.helix, slide, s.disc);
+      Incidence weighed = s.stereo ? allow_for_slide(in, e.helix, slide, s.disc) : in;
       weighed.radial_variance = taken ? weighed.radial_variance : splat(1e20f);
       weighed.axial_variance = taken ? weighed.axial_variance : splat(1e20f);
       b.chi2 += e.update(r, weighed);
+      record(b, taken, layer, with_mate(index_, s, e, weighed, hit.slot, taken & hit.runner_up, slide, outward));
     }
-    assign_where(taken | expected, b.estimate, e);
-    traverse(b, s, in, taken | expected, outward);
-    record(b, taken, hit.slot, layer, outward, slide);
+    assign_where(a.going, b.estimate, e);
+    traverse(b, s, in, a.going, outward);
 
     // Stereo points need two strips, and are often missing.
     const Ints hole = s.stereo ? Ints{} : expected & ~taken;
@@ -272,7 +388,7 @@ class Grower {
       b.score += at_least(core, -3) + b.pending;
     }
     if (!bits(b.alive)) return;
-    b.holes += b.missed;
+    b.holes += std::exchange(b.missed, Ints{});
     Floats k = -h.k / b.field, k_variance = perigee.c.kk / square(b.field);
     const Ints inner_trail = b.trail;
 
@@ -285,18 +401,55 @@ class Grower {
       k_variance = better ? outer_variance : k_variance;
     }
 
-    const float least = pass.displaced ? tuning::kMinDisplacedScore : tuning::kMinScore;
+    // A track that is short because few layers were given cannot score much.
+    const Floats least = pass.displaced ? splat(tuning::kMinDisplacedScore)
+                                        : at_most(tuning::kMinTripletScore + tuning::kScorePerLayer * to_floats(b.hits + b.missed - 3), tuning::kMinScore);
+    b.alive &= b.score > least;
+    if (!bits(b.alive)) return;
+    const Position outer = position(index_, b.anchor), middle = position(index_, b.partner);
+    const Position inner = position(index_, b.third);
+    const Chord chord(middle, outer);
+    const Link anchor = trial_hit(chord.helix(outer, k, true), b.anchor, route_.anchor, b.alive);
+    const Link partner = trial_hit(chord.helix(middle, k, false), b.partner, route_.partner, b.alive);
+    const Ints whole = (b.holes + b.missed == 0) & -int(!pass.displaced);
+    const Ints sure = b.score > (whole ? splat(tuning::kSureWholeScore) : splat(tuning::kSureScore));
     const Floats phi = atan2(-h.sin_phi, -h.cos_phi), k_error = sqrt(k_variance);
-    for_each_bit(bits(b.alive & (b.score > least)), [&](int i) {
-      auto& hits = found_.hits;
-      const auto begin = std::int32_t(hits.size());
-      for (int at = inner_trail[i]; at >= 0; at = trail_[at].previous) hits.push_back(trail_[at].hit);
-      const auto middle = std::ssize(hits);
-      for (int at = b.trail[i]; at >= 0; at = trail_[at].previous) hits.push_back(trail_[at].hit);
-      std::reverse(hits.begin() + middle, hits.end());
-      found_.candidates.push_back({b.score[i], begin, b.hits[i], b.holes[i], k[i], k_error[i], d0[i],
-                                   d0_error[i], h.z[i], phi[i], -h.t[i], b.chi2[i]});
-    });
+    for (int layer : route_.thirds) {
+      const Ints lanes = b.alive & (b.third_layer == layer);
+      if (!bits(lanes)) continue;
+      const Link third = trial_hit(Chord(inner, middle).helix(inner, k, false), b.third, layer, lanes);
+      for_each_bit(bits(lanes), [&](int i) {
+        auto& hits = found_.hits;
+        const auto begin = std::int32_t(hits.size());
+        hits.resize(begin + 2 * b.hits[i]);
+        TrackHit* out = follow(inner_trail[i], false, &hits[begin]);
+        for (const Link* link : {&third, &partner, &anchor}) out = write(*link, i, out);
+        out = follow(b.trail[i], true, out);
+        const auto count = std::int32_t(out - &hits[begin]);
+        hits.resize(begin + count);
+        found_.candidates.push_back({b.score[i], sure[i] != 0, begin, count, b.hits[i], b.holes[i], k[i], k_error[i], d0[i],
+                                     d0_error[i], h.z[i], phi[i], -h.t[i], b.chi2[i]});
+      });
+    }
+  }
+
+  /// Needs room for two hits.
+  static TrackHit* write(const Link& link, int lane, TrackHit* out) {
+    out[0] = {link.slot[lane], link.layer, link.slide[lane]};
+    out[1] = {link.mate[lane], link.layer, link.slide[lane]};
+    return out + 1 + (link.mate[lane] > 0);
+  }
+
+  /// Write the hits of a trail inside out. It leads back from the last hit that was taken.
+  TrackHit* follow(int at, bool outward, TrackHit* out) const {
+    while (at >= 0) {
+      const Link& link = trail_[at / kLanes];
+      const int lane = at % kLanes;
+      at = link.previous[lane];
+      if (outward) return write(link, lane, follow(at, true, out));
+      out = write(link, lane, out);
+    }
+    return out;
   }
 
   void grow_outward(Bundle& b, Floats k, Floats k_variance) {
@@ -306,10 +459,9 @@ class Grower {
     place(b, middle, outer, route_.partner, k * field, 2 * k_variance + square(0.02f * k));
     take(b, outer, route_.anchor, true);
     b.layer = splat(route_.anchor);
-    b.missed = Ints{};
     b.pending = Floats{};
     for (int layer : route_.outward) {
-      if (search_.present[layer]) cross(b, layer, true);
+      if (search_.present[layer]) cross({&b, 1}, layer, true);
     }
     b.score += at_least(b.pending, tuning::kStopScore);
   }
@@ -319,9 +471,10 @@ class Grower {
   const Geometry& geometry_;
   const Route& route_;
   const float per_curvature_;
+  Scratch& scratch_;
   std::vector<Bundle>& bundles_;
   std::vector<Link>& trail_;
-  Found& found_;
+  Worker& found_;
 };
 
 }  // namespace
@@ -331,9 +484,9 @@ namespace unhelix {
 
 template <>
 void grow_peaks<UNHELIX_ISA::kIsa>(const Search& search, const Route& route,
-                                   std::span<const std::vector<Trial>> trials, Found& found) {
-  thread_local UNHELIX_ISA::Scratch scratch;
-  UNHELIX_ISA::Grower(search, route, scratch, found).run(trials);
+Worker& worker) {
+  auto& scratch = worker.growth_scratch.as<UNHELIX_ISA::Scratch>();
+  UNHELIX_ISA::Grower(search, route, scratch, worker).run(worker.trials);
 }
 
 }  // namespace unhelix

@@ -11,26 +11,37 @@ struct Position {
 };
 
 /// A point on a helix and the way on from it, which may be inward.
-struct Helix {
-  Floats x, y, z;
-  Floats cos_phi, sin_phi;
-  Floats k;  ///< curvature, positive to the left, 1/mm
-  Floats t;  ///< dz per transverse path: cot(theta) when going outward
+template <class Number>
+struct HelixOf {
+  Number x, y, z;
+  Number cos_phi, sin_phi;
+  Number k;  ///< curvature, positive to the left, 1/mm
+  Number t;  ///< dz per transverse path: cot(theta) when going outward
 };
+using Helix = HelixOf<Floats>;
+
+inline HelixOf<float> lane_of(const Helix& h, int i) {
+  return {h.x[i], h.y[i], h.z[i], h.cos_phi[i], h.sin_phi[i], h.k[i], h.t[i]};
+}
 
 /// Offset of a hit from a helix, once the helix is unraveled to a point.
-struct Residual {
-  Floats radial;  ///< across the track in the bending plane, mm
-  Floats axial;   ///< along z, mm
-  Floats ahead;   ///< how far along the track the hit lies, mm
+template <class Number>
+struct Offset {
+  Number radial;  ///< across the track in the bending plane, mm
+  Number axial;   ///< along z, mm
+  Number ahead;   ///< how far along the track the hit lies, mm
 };
+template <class Number>
+Offset(Number, Number, Number) -> Offset<Number>;
+using Residual = Offset<Floats>;
 
 /// The paper's (R, L) relative to the helix's own, for a hit near the helix's current point.
-inline Residual unravel(const Helix& h, const Position& hit) {
-  const Floats dx = hit.x - h.x, dy = hit.y - h.y;
-  const Floats ahead = dx * h.cos_phi + dy * h.sin_phi;
-  const Floats across = dy * h.cos_phi - dx * h.sin_phi;
-  return {across - 0.5f * h.k * ahead * ahead, hit.z - h.z - h.t * ahead, ahead};
+template <class Track, class Hit>
+inline auto unravel(const Track& h, const Hit& hit) {
+  const auto dx = hit.x - h.x, dy = hit.y - h.y;
+  const auto ahead = dx * h.cos_phi + dy * h.sin_phi;
+  const auto across = dy * h.cos_phi - dx * h.sin_phi;
+  return Offset{across - 0.5f * h.k * ahead * ahead, hit.z - h.z - h.t * ahead, ahead};
 }
 
 /// A move along a helix.
@@ -96,30 +107,42 @@ inline Floats curvature_through(const Position& a, const Position& b, const Posi
   return 2 * (x1 * y2 - y1 * x2) / sqrt(at_least(sides2, 1e-6f));
 }
 
-/// The helix of curvature `k` that runs from `a` to `b`, at one of these two ends.
-inline Helix helix_between(const Position& a, const Position& b, Floats k, bool at_end,
-                           Floats* arc = nullptr) {
-  const Floats dx = b.x - a.x, dy = b.y - a.y;
-  const Floats chord = sqrt(at_least(dx * dx + dy * dy, 1e-2f));
-  const Floats sine = clamp((at_end ? 0.5f : -0.5f) * k * chord, -0.9f, 0.9f);
-  const Floats cosine = sqrt(1 - sine * sine), inverse = 1 / chord;
-  const Floats path = chord * asin_ratio(sine * sine);
-  if (arc) *arc = path;
-  const Position& at = at_end ? b : a;
-  constexpr float kMaxCotTheta = 200;
-  return {at.x,
-          at.y,
-          at.z,
-          (dx * cosine - dy * sine) * inverse,
-          (dy * cosine + dx * sine) * inverse,
-          k,
-          clamp((b.z - a.z) / path, -kMaxCotTheta, kMaxCotTheta)};
+/// The straight line from one hit to another.
+struct Chord {
+  Floats dx, dy, dz;
+  Floats length, inverse;  ///< in the bending plane
+
+  Chord(const Position& a, const Position& b)
+      : dx(b.x - a.x),
+        dy(b.y - a.y),
+        dz(b.z - a.z),
+        length(sqrt(at_least(dx * dx + dy * dy, 1e-2f))),
+        inverse(1 / length) {}
+
+  /// Of the helix that leaves the chord at an angle with this sine.
+  Floats cot_theta(Floats sine) const {
+    constexpr float kSteepest = 200;
+    return clamp(dz * inverse * chord_per_arc(at_most(sine * sine, 0.5f)), -kSteepest, kSteepest);
+  }
+
+  /// The helix of curvature `k` that spans the chord, at its start or its `end`, which is `at`.
+  Helix helix(const Position& at, Floats k, bool end) const {
+    const Floats sine = clamp((end ? 0.5f : -0.5f) * k * length, -0.7f, 0.7f);
+    const Floats cosine = cosine_of(sine * sine), x = dx * inverse, y = dy * inverse;
+    return {at.x, at.y, at.z, x * cosine - y * sine, y * cosine + x * sine, k, cot_theta(sine)};
+  }
+};
+
+template <class Point>
+inline Floats radius(const Point& p) {
+  return sqrt(at_least(p.x * p.x + p.y * p.y, 1e-2f));
 }
 
 /// How a helix meets a layer at its current point.
 struct Incidence {
-  Floats r;
-  Floats cosine, sine;  ///< of its angle to the radial line in the bending plane; unsigned
+  Floats r, inverse_r;
+  Floats outward;       ///< cosine of its angle to the radial line in the bending plane
+  Floats cosine, sine;  ///< of that angle, unsigned
   Floats v;             ///< z on a cylinder, r on a disc
   Floats inverse_rate;  ///< transverse path per depth into the layer
   Floats slope;         ///< change of azimuthal position per depth; signed
@@ -128,11 +151,11 @@ struct Incidence {
 
 /// `disc` and the layer's variances may be the same for all lanes, or vectors.
 template <class Flag, class Number>
-inline Incidence incidence(const Helix& h, Flag disc, Number variance_u, Number variance_v) {
+inline Incidence incidence(const Helix& h, Floats r, Flag disc, Number variance_u, Number variance_v) {
   Incidence in;
-  in.r = sqrt(at_least(h.x * h.x + h.y * h.y, 1e-2f));
-  const Floats inverse_r = 1 / in.r;
-  const Floats outward = (h.x * h.cos_phi + h.y * h.sin_phi) * inverse_r;
+  in.r = r;
+  const Floats inverse_r = in.inverse_r = 1 / in.r;
+  const Floats outward = in.outward = (h.x * h.cos_phi + h.y * h.sin_phi) * inverse_r;
   const Floats sideways = (h.x * h.sin_phi - h.y * h.cos_phi) * inverse_r;
   in.cosine = abs(outward);
   in.sine = abs(sideways);
@@ -148,13 +171,20 @@ inline Incidence incidence(const Helix& h, Flag disc, Number variance_u, Number 
 }
 
 inline Incidence incidence(const Helix& h, const Surface& s) {
-  return incidence(h, s.disc, square(s.sigma_u), square(s.sigma_v));
+  return incidence(h, radius(h), s.disc, square(s.sigma_u), square(s.sigma_v));
+}
+
+/// The same for a helix that `reach_to` brought to the layer's middle, which on a cylinder spares
+/// the wait for a square root.
+inline Incidence incidence_at_middle(const Helix& h, const Surface& s) {
+  if (s.disc) return incidence(h, radius(h), true, square(s.sigma_u), square(s.sigma_v));
+  return incidence(h, splat(s.position), false, square(s.sigma_u), square(s.sigma_v));
 }
 
 /// The point `slide` mm along the strips from `at`, on a stereo layer whose strips lean by `angle`.
 template <class Flag, class Number>
 inline Position slid(const Position& at, Floats slide, Flag disc, Number angle) {
-  const Floats inverse_r = 1 / sqrt(at_least(at.x * at.x + at.y * at.y, 1e-2f));
+  const Floats inverse_r = 1 / radius(at);
   const Floats out = (disc ? slide : Floats{}) * inverse_r, round = angle * slide * inverse_r;
   return {at.x + out * at.x - round * at.y, at.y + out * at.y + round * at.x,
           at.z + (disc ? Floats{} : slide)};

@@ -8,12 +8,14 @@ namespace unhelix::UNHELIX_ISA {
 namespace {
 
 constexpr int kPhiBits = 22;      // a key is the layer, then phi to this many bits
+constexpr int kPhiMask = (1 << kPhiBits) - 1;
+constexpr int kPrefetchAhead = 48;
 constexpr int kOffLayer = 255;    // the layer of a point that lies on none
 constexpr float kFarAwayMm = 1e6f;  // beyond any detector, and safe to square
 
 /// Few enough bins to fill quickly, and enough that a small window is one chunk.
 int log2_bins(std::int32_t hits) {
-  return std::clamp<int>(std::bit_width(std::uint32_t(hits)) - 1, 6, kPhiBits);
+  return std::clamp<int>(std::bit_width(std::uint32_t(hits)) - 2, 6, kPhiBits);
 }
 
 Ints inside(const Layer& box, Floats r, Floats z) {
@@ -64,7 +66,7 @@ bool classify(const Geometry& geometry, const Points& points, HitIndex& index) {
         ++index.layers[last].size;
       });
     }
-    const Ints phi = to_ints(clamp(turns(x, y) * (1 << kPhiBits), 0, (1 << kPhiBits) - 1));
+    const Ints phi = to_ints(clamp(turns(x, y) * (1 << kPhiBits), 0, kPhiMask));
     store(index.key.data() + i, layer << kPhiBits | phi);
   }
   return true;
@@ -87,7 +89,9 @@ void lay_out(HitIndex& index) {
   }
   // A chunk may start in the last padding.
   const std::size_t room = slots + HitIndex::kChunk;
-  for (auto* column : {&index.x, &index.y, &index.z, &index.r}) grow_to(*column, room);
+  grow_to(index.r, room);
+  grow_to(index.z, room);
+  grow_to(index.hits, room);
   grow_to(index.point, room);
   index.bin_begin.assign(bins + 1, 0);  // the last takes the points on no layer
 }
@@ -96,45 +100,70 @@ void pad(HitIndex& index, std::int32_t from) {
   std::fill_n(index.z.data() + from, HitIndex::kChunk, HitIndex::kGone);
 }
 
-void sort_points(std::size_t count, HitIndex& index) {
+void sort_points(const Points& points, HitIndex& index) {
+  const std::size_t count = points.x.size();
   const std::int32_t off_layer_bin = std::int32_t(index.bin_begin.size()) - 1;
   std::array<std::pair<std::int32_t, std::int32_t>, kOffLayer + 1> binning;
   binning.fill({off_layer_bin, kPhiBits});
   for (std::size_t l = 0; l < index.layers.size(); ++l) {
     binning[l] = {index.layers[l].first_bin, kPhiBits - index.layers[l].log2_bins};
   }
+  const auto bin_of = [&](std::int32_t key) {
+    const auto [first_bin, shift] = binning[key >> kPhiBits];
+    return first_bin + ((key & kPhiMask) >> shift);
+  };
   std::int32_t *key = index.key.data(), *rank = index.rank.data(), *bins = index.bin_begin.data();
-  for (std::size_t i = 0; i < count; ++i) {
-    const auto [first_bin, shift] = binning[key[i] >> kPhiBits];
-    key[i] = first_bin + ((key[i] & ((1 << kPhiBits) - 1)) >> shift);
-    rank[i] = bins[key[i]]++;
-  }
+  for (std::size_t i = 0; i < count; ++i) rank[i] = bins[bin_of(key[i])]++;
   for (const auto& layer : index.layers) {
     std::int32_t slot = layer.begin;
     for (auto& bin : std::span(bins + layer.first_bin, 1 << layer.log2_bins)) {
       slot += std::exchange(bin, slot);
     }
   }
+  HitIndex::Hit* hits = index.hits.data();
   std::int32_t* point = index.point.data();
+  const float *x = points.x.data(), *y = points.y.data(), *z = points.z.data();
+  // Points on no layer all go to slot 0, which is padding.
   for (std::size_t i = 0; i < count; ++i) {
-    if (key[i] != off_layer_bin) point[bins[key[i]] + rank[i]] = std::int32_t(i);
+    rank[i] = key[i] >> kPhiBits == kOffLayer ? 0 : rank[i] + bins[bin_of(key[i])];
   }
+  std::fill_n(rank + count, kPrefetchAhead, 0);
+  for (std::size_t i = 0; i < count; ++i) {
+    __builtin_prefetch(hits + rank[i + kPrefetchAhead], 1);
+    __builtin_prefetch(point + rank[i + kPrefetchAhead], 1);
+    const std::int32_t slot = rank[i];
+    hits[slot] = {x[i], y[i], z[i], float(key[i] & kPhiMask) * (1.f / (1 << kPhiBits))};
+    point[slot] = std::int32_t(i);
+  }
+  hits[0] = {};
 }
 
-void fill_columns(const Points& points, HitIndex& index) {
-  pad(index, 0);
-  for (const auto& layer : index.layers) {
-    const std::int32_t end = layer.begin + layer.size;
-    if (layer.size > 0) std::fill_n(&index.point[end], HitIndex::kChunk, index.point[end - 1]);
-    for (std::int32_t slot = layer.begin; slot < end; slot += kLanes) {
-      const Ints point = load(&index.point[slot]);
-      const Floats x = gather(points.x.data(), point), y = gather(points.y.data(), point);
-      store(&index.x[slot], x);
-      store(&index.y[slot], y);
-      store(&index.z[slot], gather(points.z.data(), point));
-      store(&index.r[slot], sqrt(x * x + y * y));
-    }
-    pad(index, end);
+void fill_columns(const HitIndex::Range& layer, HitIndex& index) {
+  const std::int32_t end = layer.begin + layer.size;
+  for (std::int32_t slot = layer.begin; slot < end; slot += kLanes) {
+    const HitIndex::Hit* hits = &index.hits[slot];
+    const auto [x, y, z, turns] = transpose([&](int lane) { return &hits[lane].x; });
+    store(&index.r[slot], sqrt(x * x + y * y));
+    store(&index.z[slot], z);
+  }
+  pad(index, end);
+}
+
+/// A point that is given twice must not make a second track. Its copies are near it in the bin.
+void drop_repeats(const HitIndex::Range& layer, HitIndex& index) {
+  constexpr int kNeighbours = 8;
+  const std::int32_t end = layer.begin + layer.size;
+  for (std::int32_t slot = layer.begin; slot < end; slot += kLanes) {
+    const Floats z = load(&index.z[slot]);
+    Ints repeated{};
+    for (int step = 1; step <= kNeighbours; ++step) repeated |= z == load(&index.z[slot + step]);
+    for_each_bit(bits(repeated) & first(end - slot), [&](int lane) {
+      const auto& hit = index.hits[slot + lane];
+      for (int next = slot + lane + 1; next < std::min(slot + lane + 1 + kNeighbours, end); ++next) {
+        const auto& other = index.hits[next];
+        if (hit.x == other.x && hit.y == other.y && hit.z == other.z) index.claim(slot + lane);
+      }
+    });
   }
 }
 
@@ -144,26 +173,17 @@ void drop_claimed_from(HitIndex::Range& layer, HitIndex& index) {
   std::int32_t count = 0;
   for (std::int32_t i = 0; i < layer.size; ++i) {
     kept[i] = count;
+    index.hits[layer.begin + count] = index.hits[layer.begin + i];
+    index.point[layer.begin + count] = index.point[layer.begin + i];
     count += !index.claimed(layer.begin + i);
   }
   kept[layer.size] = count;
   for (auto& bin : std::span(&index.bin_begin[layer.first_bin], 1 << layer.log2_bins)) {
     bin = layer.begin + kept[bin - layer.begin];
   }
-  for (std::int32_t i = 0; i < layer.size; i += kLanes) {
-    const std::int32_t from = layer.begin + i, to = layer.begin + kept[i];
-    const Bits keep = less(load(&index.z[from]), splat(HitIndex::kGone)) & first(layer.size - i);
-    std::int32_t packed[kLanes];
-    for (auto* column : {&index.x, &index.y, &index.z, &index.r}) {
-      store(packed, Ints{});
-      compress(packed, Ints(load(column->data() + from)), keep);
-      store(column->data() + to, Floats(load(packed)));
-    }
-    compress(&index.point[to], load(&index.point[from]), keep);
-  }
   index.size -= layer.size - count;
   layer.size = count;
-  pad(index, layer.begin + count);
+  fill_columns(layer, index);
 }
 
 }  // namespace
@@ -176,11 +196,15 @@ template <>
 bool index_hits<kIsa>(const Geometry& geometry, const Points& points, HitIndex& index) {
   index.layers.assign(geometry.surfaces.size(), {});
   grow_to(index.key, points.x.size() + kLanes);
-  grow_to(index.rank, points.x.size() + kLanes);
+  grow_to(index.rank, points.x.size() + kPrefetchAhead);
   if (!classify(geometry, points, index)) return false;
   lay_out(index);
-  sort_points(points.x.size(), index);
-  fill_columns(points, index);
+  sort_points(points, index);
+  pad(index, 0);
+  for (const auto& layer : index.layers) {
+    fill_columns(layer, index);
+    drop_repeats(layer, index);
+  }
   return true;
 }
 

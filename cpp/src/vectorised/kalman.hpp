@@ -18,9 +18,9 @@ struct Covariance {
 class Particle {
  public:
   /// `per_curvature` is 1 / pT per unit curvature.
-  Particle(const Helix& h, float per_curvature)
-      : secant2_(1 + h.t * h.t),
-        inverse_p2_(clamp(square(h.k * per_curvature) / secant2_, 1e-10f, 1e4f)) {}
+  Particle(Floats k, Floats t, float per_curvature)
+      : secant2_(1 + t * t),
+        inverse_p2_(clamp(square(k * per_curvature) / secant2_, 1e-10f, 1e4f)) {}
 
   Floats secant2() const { return secant2_; }
   Floats inverse_beta2(float mass) const { return 1 + mass * mass * inverse_p2_; }

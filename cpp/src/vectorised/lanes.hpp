@@ -34,21 +34,36 @@ inline Bits bits(Ints mask) {
 #endif
 }
 
-/// bits(a < b), without a detour through a vector where the CPU has mask registers.
-inline Bits less(Floats a, Floats b) {
+/// bits(low < v & v < high), without a detour through a vector where the CPU has mask registers.
+inline Bits between(Floats low, Floats v, Floats high) {
 #if defined(__AVX512F__)
-  return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+  return _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(low, v, _CMP_LT_OQ), v, high, _CMP_LT_OQ);
 #else
-  return bits(a < b);
+  return bits((low < v) & (v < high));
 #endif
 }
 
-/// The lowest `count` bits, of at most 16.
-inline Bits first(int count) { return (1u << (count < 16 ? count : 16)) - 1; }
+/// The lowest `count` bits, or all.
+inline Bits first(int count) { return Bits((std::uint64_t{1} << (count < 32 ? count : 32)) - 1); }
 
 template <class Visit>
 inline void for_each_bit(Bits set, Visit&& visit) {
   for (; set; set &= set - 1) visit(std::countr_zero(set));
+}
+
+// The same on a set of bits in each lane.
+using Unsigneds = std::uint32_t __attribute__((vector_size(sizeof(Ints))));
+
+/// The lowest `count` bits, from 1 to 32.
+inline Ints low_bits(Ints count) { return Ints(~Unsigneds{} >> Unsigneds(32 - count)); }
+inline Ints without_lowest_bit(Ints set) { return Ints(Unsigneds(set) & (Unsigneds(set) - 1)); }
+/// Which bit is the only one set: its exponent as a float.
+inline Ints bit_number(Ints bit) { return (Ints(to_floats(bit)) >> 23 & 0xff) - 127; }
+inline Ints popcount(Ints set) {
+  Unsigneds v = Unsigneds(set);
+  v -= v >> 1 & 0x55555555;
+  v = (v & 0x33333333) + (v >> 2 & 0x33333333);
+  return Ints(((v + (v >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24);
 }
 
 /// Store the lanes in `keep` side by side and return their number. Writes up to a whole vector.
@@ -94,6 +109,44 @@ inline Floats gather(const float* from, Ints at) {
   return Floats(gather(reinterpret_cast<const std::int32_t*>(from), at));
 }
 
+/// Entries of a table of 32.
+inline Floats look_up(const std::array<float, 32>& table, Ints at) {
+#if defined(__AVX512F__)
+  return _mm512_permutex2var_ps(load(&table[0]), __m512i(at), load(&table[16]));
+#else
+  return gather(table.data(), at);
+#endif
+}
+
+/// The four floats at each `row(lane)`, as four vectors. Several times faster than gathers.
+template <class Row>
+inline std::array<Floats, 4> transpose(Row&& row) {
+#if defined(__AVX512F__)
+  const auto rows = [&](int i) {
+    __m512 v = _mm512_maskz_broadcast_f32x4(0xffff, _mm_loadu_ps(row(i)));
+    v = _mm512_mask_broadcast_f32x4(v, 0x00f0, _mm_loadu_ps(row(i + 4)));
+    v = _mm512_mask_broadcast_f32x4(v, 0x0f00, _mm_loadu_ps(row(i + 8)));
+    return _mm512_mask_broadcast_f32x4(v, 0xf000, _mm_loadu_ps(row(i + 12)));
+  };
+#define UNHELIX_SHUFFLE(a, b, order) _mm512_maskz_shuffle_ps(0xffff, a, b, order)
+#elif defined(__AVX2__)
+  const auto rows = [&](int i) { return _mm256_loadu2_m128(row(i + 4), row(i)); };
+#define UNHELIX_SHUFFLE _mm256_shuffle_ps
+#endif
+#if defined(UNHELIX_SHUFFLE)
+  const Floats a = rows(0), b = rows(1), c = rows(2), d = rows(3);
+  const Floats xy_ab = UNHELIX_SHUFFLE(a, b, 0x44), xy_cd = UNHELIX_SHUFFLE(c, d, 0x44);
+  const Floats z_ab = UNHELIX_SHUFFLE(a, b, 0xee), z_cd = UNHELIX_SHUFFLE(c, d, 0xee);
+  return {UNHELIX_SHUFFLE(xy_ab, xy_cd, 0x88), UNHELIX_SHUFFLE(xy_ab, xy_cd, 0xdd),
+          UNHELIX_SHUFFLE(z_ab, z_cd, 0x88), UNHELIX_SHUFFLE(z_ab, z_cd, 0xdd)};
+#undef UNHELIX_SHUFFLE
+#else
+  const float *a = row(0), *b = row(1), *c = row(2), *d = row(3);
+  return {Floats{a[0], b[0], c[0], d[0]}, Floats{a[1], b[1], c[1], d[1]},
+          Floats{a[2], b[2], c[2], d[2]}, Floats{a[3], b[3], c[3], d[3]}};
+#endif
+}
+
 inline Floats sqrt(Floats v) {
 #if defined(__AVX512F__)
   return _mm512_maskz_sqrt_ps(0xffff, v);
@@ -132,10 +185,12 @@ inline Floats tan_ratio(Floats h2) {
   return (945 + h2 * (h2 - 105)) / (945 + h2 * (15 * h2 - 420));
 }
 
-/// asin(h) / h: a Pade form, good to 3e-6 at |h| = 0.4 and to 3e-4 at 0.7.
-inline Floats asin_ratio(Floats h2) {
-  return (1 + h2 * (-0.9649860f + 0.1442060f * h2)) / (1 + h2 * (-1.1316527f + 0.2578148f * h2));
-}
+/// sqrt(1 - h^2) and h / asin(h), as series: good to 1e-5 at |h| = 0.3 and to 1e-3 at 0.6.
+inline Floats cosine_of(Floats h2) { return 1 - h2 * (0.5f + h2 * (0.125f + 0.08f * h2)); }
+inline Floats chord_per_arc(Floats h2) { return 1 - h2 * (1 / 6.f + h2 * (0.0472f + 0.03f * h2)); }
+
+/// A square root that is up to 6% too large, with no wait for the divider.
+inline Floats rough_sqrt(Floats v) { return Floats((Ints(v) >> 1) + 0x1fc00000); }
 
 /// Accurate to 3e-7.
 inline Floats atan2(Floats y, Floats x) {
@@ -150,7 +205,19 @@ inline Floats atan2(Floats y, Floats x) {
   return copysign(x < 0 ? kPi - angle : angle, y);
 }
 
-/// Azimuth in turns, from 0 to 1.
-inline Floats turns(Floats x, Floats y) { return atan2(y, x) * (0.5f / kPi) + 0.5f; }
+/// Azimuth in turns from 0 to 1, to 4e-7.
+inline Floats turns(Floats x, Floats y) {
+  const Floats ax = abs(x), ay = abs(y), q = (ay - ax) / at_least(ay + ax, 1e-20f), q2 = q * q, q4 = q2 * q2;
+  const Floats quadrant =
+      0.125f + q * ((0.15915132f - 0.05293865f * q2) + q4 * (0.03080289f - 0.01852985f * q2) +
+                    q4 * q4 * (0.00837937f - 0.00186537f * q2));
+  return copysign(x < 0 ? 0.5f - quadrant : quadrant, y) + 0.5f;
+}
+
+/// A difference of azimuths in turns, brought between -1/2 and 1/2.
+inline float wrapped(float turns) {
+  constexpr float kWhole = 0x1.8p23f;  // adding it rounds to a whole number
+  return turns - (turns + kWhole - kWhole);
+}
 
 }  // namespace unhelix::UNHELIX_ISA

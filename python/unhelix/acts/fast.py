@@ -9,6 +9,7 @@ import numpy as np
 
 from unhelix._core import bound_matrix
 from unhelix.acts.finder import FinderStage, makeSeeder, writeHandle
+from unhelix.acts.notes import notesOf
 from unhelix.acts.spacepoints import addSpacePoints
 from unhelix.acts.tables import readCandidates
 from unhelix.acts.truth import readHandle
@@ -114,6 +115,7 @@ def addHelixTracking(
         "helix tracking", seeder, spacePoints, table, level, particleHypothesis.mass
     )
     s.addAlgorithm(finder)
+    notesOf(s).helixTracks = (table, spacePoints)
     if outputTracks is not None:
         keys = {"inputSpacePoints": spacePoints, "inputTable": table, "outputTracks": outputTracks}
         s.addAlgorithm(

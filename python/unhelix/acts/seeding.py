@@ -10,7 +10,7 @@ import acts.examples
 
 from unhelix.acts.finder import FinderStage, makeSeeder, writeHandle
 from unhelix.acts.layers import detectorFromGeometry
-from unhelix.acts.reconstruction import INITIAL_UNCERTAINTY
+from unhelix.acts.reconstruction import helixSeedUncertainty
 from unhelix.acts.spacepoints import addSpacePoints
 from unhelix.detectors.model import Detector
 from unhelix.seeding.candidates import Candidates
@@ -105,7 +105,7 @@ def addHelixSeeding(
             trackingGeometry=trackingGeometry,
             magneticField=field,
             particleHypothesis=particleHypothesis,
-            **INITIAL_UNCERTAINTY,
+            **helixSeedUncertainty(seeder.settings.min_pt),
         )
     )
     return s

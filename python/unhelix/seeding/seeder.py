@@ -134,7 +134,7 @@ def _tracker(detector: Detector) -> kernel.Tracker:
 def _coordinate(name: str, values: Any) -> NDArray[np.float32]:
     if (ak := sys.modules.get("awkward")) and isinstance(values, ak.Array):
         values = ak.to_numpy(values)
-    if np.ma.is_masked(values):
+    if "numpy.ma" in sys.modules and np.ma.is_masked(values):  # loading it takes 30 ms
         raise ValueError(f"{name} has missing values")
     array = np.asarray(values)
     if array.size > MAX_HITS:

@@ -19,7 +19,7 @@ class SeederSettings(Settings):
     max_d0: float = setting(
         2.0, "largest impact parameter of a prompt track", unit="mm", within=(0, 1e6)
     )
-    max_z0: float = setting(250.0, "half length of the beam region", unit="mm", within=(0, 1e6))
+    max_z0: float = setting(200.0, "half length of the beam region", unit="mm", within=(0, 1e6))
     beam_x: float = setting(0.0, "x of the beam spot", unit="mm", within=(-100, 100))
     beam_y: float = setting(0.0, "y of the beam spot", unit="mm", within=(-100, 100))
     beam_z: float = setting(0.0, "z of the beam region's centre", unit="mm", within=(-1e4, 1e4))
