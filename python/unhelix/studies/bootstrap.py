@@ -29,6 +29,7 @@ CENTRAL_ETA = 0.1
 CENTRAL = axis("|η|", [0, 0.003, 0.01, 0.02, 0.04, 0.07, CENTRAL_ETA])
 #: Drawing a crowd costs as much as a trial, so this many references share one.
 TRIALS_PER_CROWD = 20
+LEAST_ENTRIES = 5
 
 #: Each measure is the first outcomes over the sum of both.
 MEASURES = {
@@ -152,12 +153,12 @@ def bootstrap(
 
 
 def measure(trials: Columns, name: str, rows: NDArray[np.bool_]) -> tuple[float, float] | None:
-    """One of `MEASURES` over these trials, with its standard error; None without entries.
+    """One of `MEASURES` over these trials, with its standard error; None if it rests on too little.
 
     The bins of one trial are not independent, so the error comes from the scatter between trials.
     """
     good, bad = (np.sum([trials[each][rows] for each in group], axis=0) for group in MEASURES[name])
-    if not (total := np.sum(good + bad)):
+    if (total := np.sum(good + bad)) < LEAST_ENTRIES:
         return None
     value = good.sum() / total
     return float(value), float(np.linalg.norm(good - value * (good + bad)) / total)

@@ -53,6 +53,8 @@ def _draw(trials: Columns, name: str, material: bool, along: Axis, ax: "Axes") -
         label = f"{delta_xy:g} mm, {delta_z:g} mm"
         ax.errorbar(x, y, error, half, "o", markersize=3, elinewidth=1, label=label)
     ax.set(xlabel=along.label, ylabel=name, xlim=(along.edges[0], along.edges[-1]))
+    bottom = max(min(ax.get_ylim()[0], 0.998), -0.05)
+    ax.set_ylim(bottom, 1 + 0.05 * (1 - bottom))
     ax.ticklabel_format(axis="y", useOffset=False)
     if along is _PT:
         log_scale(ax)
@@ -80,11 +82,11 @@ def headline(summary: dict[str, Any]) -> dict[str, str]:
     """Sensitivity and positive predictive value of each set-up, and the seeder's purity."""
 
     def shown(found: tuple[float, float] | None) -> str:
-        return f"{found[0]:.3f} +- {found[1]:.3f}" if found else "no entries"
+        return f"{found[0]:.3f} +- {found[1]:.3f}" if found else "unknown"
 
     return {
         f"{_MATERIAL[each['material']]}, {each['delta_xy']:g} mm bins": (
-            f"sensitivity {shown(each['sensitivity']['all'])}, predictive value at |eta| > 0.1 "
+            f"sensitivity {shown(each['sensitivity']['all'])}, predictive value (|eta| > 0.1) "
             + shown(each["positive predictive value"]["|eta| > 0.1"])
         )
         for each in summary["bootstrap"]
