@@ -1,4 +1,4 @@
-"""Efficiency of `unhelix find`, with default settings, on events that others simulated.
+"""Efficiency and time of `unhelix find`, with default settings, on events that others simulated.
 
 DATA holds the folders trackml-small-event-and-detectors, trackml-pu200-no-hit-truth and
 odd-acts-fatras-2021; docs/find.md says where their files come from.
@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cases import Case
+from everything import measure
 from unhelix import Seeder, batch, detectors
 from unhelix.io import HitFiles, load_detector, read_table
 from unhelix.seeding.seeder import PION_MASS
@@ -85,6 +87,14 @@ def without_truth(path: Path) -> None:
         )
 
 
+def time_command(label: str, hits: Path, out: str) -> None:
+    command = ["find", hits.resolve(), "--detector", "trackml", "--out", out, "--overwrite"]
+    with tempfile.TemporaryDirectory() as folder:
+        case = Case(label, "command", command, 1, "event")
+        wall, cpu = min(measure(case, Path(folder)) for _ in range(3))
+    print(f"| {label} | {out} | {wall:.2f} | {cpu:.2f} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
@@ -102,6 +112,10 @@ def main() -> None:
     print("|--:|--:|---|--:|--:|--:|--:|--:|")
     for path in sorted(data.glob("trackml-pu200-no-hit-truth/*-hits.csv.gz")):
         without_truth(path)
+    print("\n| One event, start-up included | Output | Wall, s | CPU, s |\n|---|---|--:|--:|")
+    for out in ("tracks.csv", "tracks.root"):
+        time_command("whole, without truth", path, out)
+        time_command("reduced, with the report", small, out)
 
 
 if __name__ == "__main__":

@@ -137,12 +137,12 @@ def test_unravel_and_peaks(data, rng, size, axis):
 @examples
 @given(st.data(), rngs, sizes, st.booleans(), signed(magnitudes(1e-3, 900)), magnitudes(50, 1e8))
 def test_scan(data, rng, size, prompt, nu, radius):
-    x, y, z = spoilt(data.draw, rng.normal(0, 300, (3, size)))
+    x, y, z = spoilt(data.draw, rng.normal(0, 300, (3, size)), [0, 1e-42, 2e3, np.nan])
     region = {"azimuth": (3.1, 3.2)} if prompt else {"xc": (radius, radius + 9), "yc": (-5, 5)}
     region |= {"nu": (nu, 1.01 * nu), "radius": (radius, 1.01 * radius)}
     with suppress(ValueError):
         found = unhelix.scan(
-            x, y, z, **region, delta_xy=5, delta_z=50, min_hits=3, max_cells=3000, threads=2
+            x, y, z, **region, delta_xy=5, delta_z=50, min_hits=3, max_cells=30_000, threads=2
         )
         assert all(len(hits) >= 3 and max(hits) < size for hits in found.hits.tolist())
 
@@ -223,7 +223,13 @@ def test_kernel_machine(data, rng, n_support, n_rows, width, isa):
         with suppress(ValueError):
             machine = Machine(kernel, support, rng.normal(size=n_support), 0.1)
             assert machine.decision_function(rows).shape == (n_rows,)
-        with suppress(ValueError):
-            scale = np.ones(width + 1)
-            features, valid = kernel_machine.features(rows, np.zeros(n_rows), 0 * scale, scale)
-            assert np.isfinite(features[valid]).all()
+
+
+@examples
+@given(st.data(), rngs, sizes, st.integers(1, 3))
+def test_cluster_features(data, rng, size, profiles):
+    shape = (size, 13 * profiles)
+    charges = spoilt(data.draw, rng.normal(500, 500, shape) * (rng.random(shape) < 0.3))
+    y0, scale = spoilt(data.draw, rng.normal(size=size)), np.ones(shape[1] + 1)
+    features, valid = kernel_machine.features(charges, y0, 0 * scale, scale)
+    assert np.isfinite(features[valid]).all()

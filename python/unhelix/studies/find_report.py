@@ -1,6 +1,7 @@
 """How the tracks of `unhelix find` compare with the truth beside the hits."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ Floats = NDArray[np.float64]
 
 #: A stand-in curvature, in 1/mm, for three hits exactly in line.
 _STRAIGHT = 1e-12
+#: With fewer matched tracks, resolutions are given as totals and not bin by bin.
+_TRACKS_FOR_WIDTHS = 1000
 
 
 def fill(
@@ -71,6 +74,8 @@ def write(path: Path, histograms: Histograms, summary: Mapping[str, Any]) -> Non
         "The TrackML score counts all particles, also those below the least pT."
     )
     sections = tracking_sections(histograms, summary["pt_threshold"], displaced=seeder["displaced"])
+    if histograms.total("residual_pt_vs_eta") < _TRACKS_FOR_WIDTHS:
+        sections = [replace(s, plots=()) if s.title == "Resolution" else s for s in sections]
     write_report(path, "unhelix find", [Section("Summary", text, table=table), *sections])
 
 
