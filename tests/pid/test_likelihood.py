@@ -59,7 +59,7 @@ def test_probabilities_are_calibrated_under_the_stated_priors():
 def test_priors_multiply_the_odds_and_may_vary_by_track():
     sample, likelihood = tracks(0.3, 0.9, n=50), pid.Likelihood()
     factor = np.linspace(0.1, 10, 50)
-    flat = score(likelihood, sample, 0.9)
+    flat = score(likelihood, sample, 0.9, priors=[2, 2, 2])
     tilted = score(likelihood, sample, 0.9, priors={"pion": 1, "kaon": factor, "proton": 0})
     odds = [each["prob_kaon"] / each["prob_pion"] for each in (flat, tilted)]
     np.testing.assert_allclose(odds[1], factor * odds[0], rtol=1e-4)

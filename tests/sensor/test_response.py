@@ -153,6 +153,7 @@ def test_a_sensor_from_a_file(tmp_path):
         ('{"thickness": 300}', "between 0.01 and 2 mm"),
         ('{"depth": 1}', "no setting 'depth'"),
         ("[]", "must hold"),
+        ('{"thickness": 1, "bias": 10}', "bias must be at least"),
     ]:
         path.write_text(text)
         with pytest.raises(ValueError, match=message):

@@ -18,7 +18,7 @@ from unhelix.acts.truth import Columns, readHandle
 from unhelix.output import PathLike
 from unhelix.pid import Likelihood, collision_priors, path_length
 from unhelix.pid.calibration import Calibrations, calibrations_for
-from unhelix.pid.priors import HADRONS
+from unhelix.pid.priors import HADRONS, Priors
 from unhelix.sensor import Sensor, get
 
 #: g/cm2 at eta = 0, set so that slow protons get their mass after either of the ODD's track fits.
@@ -142,7 +142,7 @@ def addDedxPid(
     sensors: Mapping[int, Sensor | PathLike] | None = None,
     calibrations: Calibrations = (),
     species: Sequence[str] | Mapping[str, float] = HADRONS,
-    priors: Mapping[str, float] | None = None,
+    priors: Priors | None = None,
     matter: float = ODD_MATTER,
     seed: int = 42,
     hits: bool = False,

@@ -21,7 +21,7 @@ class Likelihood:
         calibrations: one for each type of sensor: a `Calibration`, its file, or the name of a
             shipped sensor.
         species: the hypotheses, as names or as {name: mass in GeV}. All have unit charge.
-        priors: {species: abundance}, in any normalisation. By default all are equally likely.
+        priors: abundances in any normalisation, by name or in that order. Equal by default.
     """
 
     def __init__(
@@ -75,6 +75,8 @@ class Likelihood:
         import awkward as ak
 
         hits = Ragged.of(charge, "charge")
+        if isinstance(priors, Mapping):
+            priors = {name: hits.per_track(each, "priors") for name, each in priors.items()}
         columns = self.evaluate(
             hits.offsets,
             hits.values,
@@ -83,7 +85,7 @@ class Likelihood:
             saturated=None if saturated is None else hits.per_hit(saturated, "saturated") > 0,
             sensor=None if sensor is None else hits.per_hit(sensor, "sensor"),
             matter=None if matter is None else hits.per_track(matter, "matter"),
-            priors=priors and {k: hits.per_track(v, "priors") for k, v in priors.items()},
+            priors=priors,
         )
         return hits.regroup(ak.zip(columns))
 

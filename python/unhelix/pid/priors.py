@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 HADRONS = ("pion", "kaon", "proton")
 
-Priors = Mapping[str, ArrayLike]
+#: Abundances by name, or in the order of the species.
+Priors = Mapping[str, ArrayLike] | Sequence[float]
 
 # pT in GeV, then kaons and protons for each pion: Pythia 8, 14 TeV, ttbar + 200, |eta| < 3.
 _COLLISIONS = np.array(
@@ -36,6 +37,8 @@ def prior_table(priors: Priors | None, species: Sequence[str]) -> NDArray[Any]:
     """Checked abundances in the order of `species`, with a leading axis if they vary by track."""
     if priors is None:
         return np.ones(len(species))
+    if not isinstance(priors, Mapping) and np.shape(priors) == (len(species),):
+        priors = dict(zip(species, priors, strict=True))
     if not isinstance(priors, Mapping) or set(priors) != set(species):
         given = list(priors) if isinstance(priors, Mapping) else priors
         raise ValueError(f"priors must map each of {', '.join(species)} to a number, got {given}")

@@ -15,6 +15,9 @@ from unhelix._core import sensor as kernel
 from unhelix.output import PathLike
 from unhelix.settings import Settings, setting
 
+#: V/mm. No sensor is run on less, and its charge would diffuse over very many pixels.
+LEAST_FIELD = 50
+
 
 @dataclass(frozen=True)
 class Sensor(Settings):
@@ -38,6 +41,11 @@ class Sensor(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.bias < LEAST_FIELD * self.thickness:
+            raise ValueError(
+                f"bias must be at least {LEAST_FIELD} V for each mm of thickness, got {self.bias} V "
+                f"for {self.thickness} mm"
+            )
         if self.saturation <= self.threshold:
             raise ValueError(
                 f"threshold must be below the {self.saturation} electrons at which tot_bits and "
