@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "bindings.hpp"
+#include "unhelix/floating_point.hpp"
 
 namespace unhelix::bindings {
 namespace {
@@ -36,6 +37,7 @@ py::tuple moments(const Array<std::int64_t>& starts, const Array<double>& hits, 
   const auto means = writable(mean), variances = writable(variance);
   {
     py::gil_scoped_release release;
+    QuietFloatingPoint quiet;
     truncated_moments(offsets, values, {drop, fraction, threshold, drop_ties}, means, variances);
   }
   return py::make_tuple(mean, variance);
@@ -50,6 +52,7 @@ py::tuple ordered(const Array<std::int64_t>& starts, const Array<double>& hits, 
   const auto counts = writable(count);
   {
     py::gil_scoped_release release;
+    QuietFloatingPoint quiet;
     order_statistics(offsets, values, slots, rows, counts);
   }
   return py::make_tuple(sorted, count);
@@ -103,6 +106,7 @@ py::dict identities(const std::vector<Table>& responses, const Array<std::int64_
   const Isa isa = choose_isa(simd);
   {
     py::gil_scoped_release release;
+    QuietFloatingPoint quiet;
     dispatch(isa, [&](auto tag) { identify<tag()>(tables, hits, hypotheses, out); });
   }
   return result;

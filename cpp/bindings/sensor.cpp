@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "bindings.hpp"
+#include "unhelix/floating_point.hpp"
 
 namespace unhelix::bindings {
 namespace {
@@ -61,6 +62,7 @@ py::dict clusters(const py::object& settings, const py::dict& columns, std::size
   Clusters out;
   {
     py::gil_scoped_release release;
+    QuietFloatingPoint quiet;
     out = simulate_clusters(sensor, in.crossings, seed, first, slices);
   }
   py::dict result;
@@ -88,6 +90,7 @@ py::array_t<double> losses(const py::object& settings, const py::dict& columns, 
   std::vector<double> totals;
   {
     py::gil_scoped_release release;
+    QuietFloatingPoint quiet;
     totals = simulate_losses(sensor, in.crossings, seed);
   }
   return to_numpy(std::move(totals));
@@ -99,6 +102,7 @@ py::array_t<float> read_out(const py::object& settings, const Array<float>& char
   std::vector<float> out(in.size());
   {
     py::gil_scoped_release release;
+    QuietFloatingPoint quiet;
     std::ranges::transform(
         in, out.begin(), [&](float charge) { return static_cast<float>(sensor.read_out(charge)); });
   }

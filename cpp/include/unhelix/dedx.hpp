@@ -78,7 +78,7 @@ template <Isa isa>
 void identify(std::span<const ResponseTable> tables, const ChargedHits& hits,
               const Hypotheses& hypotheses, const Identities& out);
 
-/// Whether a value is finite and positive. Raises no floating-point exception on NaN.
+/// Whether a value is finite and positive, in one comparison.
 inline bool is_measured(double value) {
   constexpr std::uint64_t infinity = 0x7ff0000000000000;
   return std::bit_cast<std::uint64_t>(value) - 1 < infinity - 1;

@@ -13,7 +13,7 @@ constexpr int kNodes = SpeedGrid::kNodes, kRow = ResponseTable::kRow;
 constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 /// Fall of the log-likelihood at a one-sided 95% limit.
 constexpr float kLimitFall = 1.353f;
-/// These keep a probability from underflowing, which ACTS may trap.
+/// These keep a probability within the range of a float.
 constexpr float kLeastExponent = -50;
 constexpr double kLeastPrior = 1e-15;
 

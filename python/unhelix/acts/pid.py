@@ -61,13 +61,16 @@ class DedxPid(acts.examples.IAlgorithm):
     def execute(self, context: Any) -> Any:
         store = context.eventStore
         table = self._tracks(store).as_table()
+        charges = self._charges(store).as_table()
+        charged = charges["measurement"].to_numpy()
         helix, offsets, measurements = (
-            _helix_tracks(table, self._points(store)) if self._points else _acts_tracks(table)
+            _helix_tracks(table, self._points(store), int(charged.max(initial=0)))
+            if self._points
+            else _acts_tracks(table)
         )
         momentum = helix["pt"] * np.cosh(helix["eta"])
         track = np.arange(len(momentum)).repeat(np.diff(offsets))
-        charges = self._charges(store).as_table()
-        row = _rows(charges["measurement"].to_numpy(), measurements)
+        row = _rows(charged, measurements)
         known = (row >= 0) & (momentum > 0)[track]
         row, track = row[known], track[known]
 
@@ -99,8 +102,8 @@ class DedxPid(acts.examples.IAlgorithm):
 
 
 def _rows(keys: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
-    """Where each of `wanted` stands in `keys`, or -1."""
-    rows = np.full(int(max(keys.max(initial=0), wanted.max(initial=0))) + 1, -1)
+    """Where each of `wanted` stands in `keys`, or -1, which is also the answer for -1."""
+    rows = np.full(int(max(keys.max(initial=0), wanted.max(initial=0))) + 2, -1)
     rows[keys] = np.arange(len(keys))
     return rows[wanted]
 
@@ -125,11 +128,12 @@ def _acts_tracks(table: Any) -> Tracks:
     return helix, *_lists(event["measurement_ids"])
 
 
-def _helix_tracks(table: Any, spacePoints: Any) -> Tracks:
+def _helix_tracks(table: Any, spacePoints: Any, last: int) -> Tracks:
+    """Read the fast fit's table. Measurements beyond `last` are not looked up, and read -1."""
     names = ("pt", "eta", "phi", "d0", "z0", "charge")
     offsets, points = _lists(table["hits"].combine_chunks())
     helix = {name: _numbers(table[name]) for name in names}
-    return helix, offsets, measurementIndices(spacePoints)[points, 0]
+    return helix, offsets, measurementIndices(spacePoints, upTo=last)[points, 0]
 
 
 def addDedxPid(

@@ -43,8 +43,8 @@ class Sensor(Settings):
         super().__post_init__()
         if self.bias < LEAST_FIELD * self.thickness:
             raise ValueError(
-                f"bias must be at least {LEAST_FIELD} V for each mm of thickness, got {self.bias} V "
-                f"for {self.thickness} mm"
+                f"bias must be at least {LEAST_FIELD} V for each mm of thickness, got "
+                f"{self.bias} V for {self.thickness} mm"
             )
         if self.saturation <= self.threshold:
             raise ValueError(
