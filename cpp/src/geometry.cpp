@@ -1,6 +1,7 @@
 #include "geometry.hpp"
 
 #include <algorithm>
+#include <set>
 #include <stdexcept>
 
 namespace unhelix {
@@ -89,6 +90,7 @@ Geometry::Geometry(const Tracker& tracker) : material(tracker.material) {
       material.push_back({s.disc, s.position, {s.v_min, s.v_max}, {kTypicalLayerX0}});
     }
   }
+  sort_sensors(tracker);
   lump_material();
   tabulate_field(tracker);
 }
@@ -117,6 +119,30 @@ void Geometry::crossings(const Probe& p, std::vector<Crossing>& out) const {
     const double margin = std::min(v - s.v_min, s.v_max - v) - fringe;
     if (margin < -2 * fringe || (!out.empty() && arc <= out.back().arc)) continue;
     out.push_back({i, float(v), float(r), float(z), float(arc), float(margin)});
+  }
+}
+
+void Geometry::sort_sensors(const Tracker& tracker) {
+  using Axis = std::array<float, 3>;
+  const auto dot = [](const Axis& a, const Axis& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; };
+  for (Surface& s : surfaces) {
+    if (s.fine() || !(s.disc || s.stereo)) continue;
+    std::set<std::array<long, 4>> seen;
+    for (Sensor sensor : tracker.sensors) {
+      auto& [centre, u, v] = sensor;
+      const float r = std::sqrt(centre[0] * centre[0] + centre[1] * centre[1]);
+      if (!meet(s, {.r_min = r, .r_max = r, .z_min = centre[2], .z_max = centre[2]})) continue;
+      if (dot(v, s.disc ? centre : Axis{0, 0, 1}) < 0) v = {-v[0], -v[1], -v[2]};
+      const Axis normal{u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]};
+      const std::array key{std::lround(10 * dot(normal, centre)), std::lround(1e3f * u[0]),
+                           std::lround(1e3f * u[1]), std::lround(1e3f * u[2])};
+      if (!seen.insert(key).second) continue;
+      s.planes.sensors.push_back(sensor);
+      for (int i = 0; i < 9; ++i) {
+        s.planes.columns[i].push_back(std::array{centre, normal, u}[i / 3][i % 3]);
+      }
+    }
+    for (auto& column : s.planes.columns) column.resize(column.size() + 16);
   }
 }
 

@@ -12,6 +12,13 @@ namespace unhelix {
 /// pT = kGeVPerTeslaMm * field * radius
 inline constexpr float kGeVPerTeslaMm = 0.299792458e-3f;
 
+/// The sensors of a layer that differ in plane or in axes, with v pointing up in r or z.
+struct SensorPlanes {
+  std::vector<Sensor> sensors;
+  /// The components of centre, normal and u, padded to whole vectors with zeros.
+  std::array<std::vector<float>, 9> columns;
+};
+
 /// A layer as a thin surface. Its coordinate v is z on a cylinder and r on a disc.
 struct Surface : Layer {
   static constexpr int kBins = 32;  ///< along v; a set of them is one 32-bit mask
@@ -25,7 +32,10 @@ struct Surface : Layer {
   /// Radiation lengths, as if all matter around this layer were on it.
   std::array<float, kBins> x0{};
 
+  SensorPlanes planes;  ///< empty where facing the beam is close enough
+
   int bin(float v) const;
+  bool fine() const { return sigma_v < 5 * sigma_u; }  ///< pixels, as opposed to strips
 };
 
 /// A helix that leaves the beam region outward; it maps the detector for the planner.
@@ -59,6 +69,7 @@ struct Geometry {
   std::array<float, kFieldBins> field_gradient{};  ///< its derivative, 1/mm
 
  private:
+  void sort_sensors(const Tracker& tracker);
   void lump_material();
   void tabulate_field(const Tracker& tracker);
 };

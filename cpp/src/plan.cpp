@@ -67,7 +67,7 @@ class Planner {
     choose_solid();
     if (solid_.size() < 3) return;
     const auto fine = std::ranges::count_if(solid_, [&](const Crossing& c) {
-      return geometry_.surfaces[c.surface].sigma_v < 5 * geometry_.surfaces[c.surface].sigma_u;
+      return geometry_.surfaces[c.surface].fine();
     });
     const auto chosen = triples(int(solid_.size()), int(fine), pass_.displaced, exhaustive_);
     if (waves_.size() < chosen.size()) waves_.resize(chosen.size());

@@ -1,6 +1,7 @@
 // A tracker of cylinders and discs about the z axis, as data. Lengths in mm.
 #pragma once
 
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -27,12 +28,19 @@ struct Material {
   float grams_per_x0 = 30;   ///< radiation length, g/cm2
 };
 
+/// A flat sensor: its centre, and unit vectors across and along its strips.
+struct Sensor {
+  std::array<float, 3> centre, u, v;
+};
+
 struct Tracker {
   std::vector<Layer> layers;
   /// Everything that scatters, sensors included. If empty, each layer gets a typical amount.
   std::vector<Material> material;
   /// (|z|, Bz there over Bz at the centre), rising in |z|. Empty for a uniform field.
   std::vector<std::pair<float, float>> field_profile;
+  /// Optional. With them, the fit measures strips along their true axes.
+  std::vector<Sensor> sensors;
 };
 
 }  // namespace unhelix

@@ -63,7 +63,7 @@ Link with_mate(const HitIndex& index, const Surface& s, const Estimate& e, const
   Link link{own, Ints{}, slide, Ints{}, 0};
   if (!bits(other > 0)) return link;
   const Position first = position(index, own), second = position(index, other);
-  const Residual r = unravel(e.helix, s.stereo ? slid(second, -slide, s.disc, s.stereo_angle) : second);
+  const Residual r = unravel(e.helix, s.stereo ? slid(second, -slide, s) : second);
   const Floats radial = e.c.vv + square(r.ahead) * e.c.pp + in.radial_variance;
   const Floats axial = e.c.zz + square(r.ahead) * e.c.tt + in.axial_variance;
   const Floats chi2 = square(r.radial) / radial + square(r.axial) / axial;
@@ -114,7 +114,6 @@ class Grower {
         index_(search.index),
         geometry_(search.geometry),
         route_(route),
-        per_curvature_(1 / (kGeVPerTeslaMm * std::abs(search.config.field))),
         scratch_(scratch),
         bundles_(scratch.bundles),
         trail_(scratch.trail),
@@ -143,7 +142,7 @@ class Grower {
   /// Scattering and energy loss on a layer, in the lanes of `mask`.
   void traverse(Bundle& b, const Surface& s, const Incidence& in, Ints mask, bool outward) const {
     Estimate& e = b.estimate;
-    const Particle particle(geometry_.uniform_field ? e.helix.k : e.helix.k / b.field, e.helix.t, per_curvature_);
+    const Particle particle(geometry_.uniform_field ? e.helix.k : e.helix.k / b.field, e.helix.t, search_.config.field);
     const Floats x0 = look_up(s.x0, bin_on(s, in.v)) * in.inverse_rate * rough_sqrt(particle.secant2());
     const Floats crossed = mask ? at_most(x0, 1) : Floats{};
     e.scatter(particle, crossed * particle.scattering(tuning::kScatterMass));
@@ -160,7 +159,7 @@ class Grower {
     const Floats field = bending(geometry_, 0.5f * (b.estimate.helix.z + z));
     const Floats change = field / b.field;
     b.estimate.scale_curvature(change);
-    b.estimate.c.kk += square(0.3f * b.estimate.helix.k * (change - 1));
+    b.estimate.c.kk += field_doubt(b.estimate.helix.k / field, field, change);
     b.field = field;
   }
 
@@ -183,10 +182,10 @@ class Grower {
     e.c.tt = e.c.pp * (1 + h.t * h.t);
     const Floats ahead2 = square(s.half_depth * in.inverse_rate);
     Target at = target(h, in, e.c.vv + ahead2 * e.c.pp, e.c.zz + ahead2 * e.c.tt);
-    Surface deep = s;
-    deep.half_depth *= 2;  // the hit is not at the layer's middle
     scratch_.scanner.begin(index_, layer);
-    ask(0, deep, layer, h, at, in, lanes, tuning::kOverlapGate);
+    Incidence off_centre = in;
+    off_centre.slope *= 2;  // the hit is not at the layer's middle, so its mate may be twice as far
+    ask(0, s, layer, h, at, off_centre, lanes, tuning::kOverlapGate);
     answer(1, tuning::kOverlapGate);
     const Nearest near = scratch_.scanner.nearest(0);
     Link link = with_mate(index_, s, e, in, slots, near.runner_up, Floats{}, true);
@@ -237,7 +236,7 @@ class Grower {
     const Position inner = position(index_, b.third);
     const float most = 2 * search_.pass.max_curvature;
     const Floats k = clamp(curvature_through(outer, middle, inner), -most, most);
-    place(b, outer, middle, route_.anchor, k, Estimate::unknown(k));
+    place(b, outer, middle, route_.anchor, k, unknown_variance(k));
     take(b, middle, route_.partner, false);
     b.chi2 = take(b, inner, third_layer, false);
     b.alive &= stiff_enough(b) & (b.chi2 < tuning::kGate);
@@ -297,8 +296,8 @@ class Grower {
       ask(count * places, s, layer, h, at, a.in, telling, tuning::kGate);
       if (places == 2) {
         const Floats slide = slide_on(s, a.in);
-        const Position there = slid({h.x, h.y, h.z}, slide, s.disc, s.stereo_angle);
-        Incidence widened = allow_for_slide(a.in, h, slide, s.disc);
+        const Position there = slid({h.x, h.y, h.z}, slide, s);
+        Incidence widened = allow_for_slide(a.in, h, slide, s);
         h.x = there.x, h.y = there.y, h.z = there.z, widened.r = radius(there);
         ask(count * places + 1, s, layer, h, target(h, widened, c.vv, c.zz), widened, telling, tuning::kGate);
       }
@@ -327,7 +326,7 @@ class Grower {
       reach = reach_to(b.estimate.helix, s, outward, going);
     }
     a.estimate = b.estimate.after(step_by(b.estimate.helix.k, reach));
-    a.in = incidence_at_middle(a.estimate.helix, s);
+    a.in = incidence(a.estimate.helix, s, s.disc ? radius(a.estimate.helix) : splat(s.position));
     a.going = going;
     return true;
   }
@@ -341,11 +340,11 @@ class Grower {
     const Ints taken = (score > (expected ? splat(tuning::kHoleScore / 2) : Floats{}));
     if (bits(taken)) {
       Position at = position(index_, hit.slot);
-      if (s.stereo) at = slid(at, -slide, s.disc, s.stereo_angle);
+      if (s.stereo) at = slid(at, -slide, s);
       Residual r = unravel(e.helix, at);
       r = {taken ? r.radial : Floats{}, taken ? r.axial : Floats{}, taken ? r.ahead : Floats{}};
       // A lane without a hit is updated by one that weighs nothing.
-      Incidence weighed = s.stereo ? allow_for_slide(in, e.helix, slide, s.disc) : in;
+      Incidence weighed = s.stereo ? allow_for_slide(in, e.helix, slide, s) : in;
       weighed.radial_variance = taken ? weighed.radial_variance : splat(1e20f);
       weighed.axial_variance = taken ? weighed.axial_variance : splat(1e20f);
       b.chi2 += e.update(r, weighed);
@@ -376,7 +375,7 @@ class Grower {
     const Helix& last = b.estimate.helix;
     const Estimate perigee = b.estimate.after(step_by(last.k, reach_to(last, beam_x, beam_y)));
     const Helix& h = perigee.helix;
-    const Floats d0 = (h.x - beam_x) * h.sin_phi - (h.y - beam_y) * h.cos_phi;
+    const Floats d0 = impact(h, config.beam_x, config.beam_y);
     const Floats d0_error = sqrt(perigee.c.vv);
     b.alive &= abs(d0) < pass.max_d0 + 3 * d0_error;
     b.alive &= abs(h.z - config.beam_z) < pass.max_z0 + 3 * sqrt(perigee.c.zz);
@@ -470,7 +469,6 @@ class Grower {
   const HitIndex& index_;
   const Geometry& geometry_;
   const Route& route_;
-  const float per_curvature_;
   Scratch& scratch_;
   std::vector<Bundle>& bundles_;
   std::vector<Link>& trail_;

@@ -10,6 +10,13 @@ struct Position {
   Floats x, y, z;
 };
 
+inline Position operator-(const Position& a, const Position& b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+inline Position operator*(const Position& a, Floats times) { return {a.x * times, a.y * times, a.z * times}; }
+inline Floats dot(const Position& a, const Position& b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+inline Position cross(const Position& a, const Position& b) {
+  return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
+
 /// A point on a helix and the way on from it, which may be inward.
 template <class Number>
 struct HelixOf {
@@ -22,6 +29,27 @@ using Helix = HelixOf<Floats>;
 
 inline HelixOf<float> lane_of(const Helix& h, int i) {
   return {h.x[i], h.y[i], h.z[i], h.cos_phi[i], h.sin_phi[i], h.k[i], h.t[i]};
+}
+
+/// The helix after a filter's small corrections: across the track, to its azimuth, k, z and t.
+inline Helix corrected(const Helix& h, Floats across, Floats turn, Floats k, Floats z, Floats t) {
+  constexpr float kMaxCurvature = 0.05f;  // keeps the helix of a nonsense candidate finite
+  turn = clamp(turn, -0.3f, 0.3f);
+  const Floats cosine = cosine_of(turn * turn);
+  return {h.x - across * h.sin_phi, h.y + across * h.cos_phi, h.z + z,
+          h.cos_phi * cosine - turn * h.sin_phi, h.sin_phi * cosine + turn * h.cos_phi,
+          clamp(h.k + k, -kMaxCurvature, kMaxCurvature), clamp(h.t + t, -1e3f, 1e3f)};
+}
+
+// A filter starts from variances that say next to nothing, yet leave single precision enough digits.
+inline constexpr float kUnknownAngleVariance = 2e-3f;
+inline Floats unknown_variance(Floats curvature) { return square(0.4f * abs(curvature) + 1e-4f); }
+/// Rounding in an update must not take a variance to zero or below.
+inline constexpr float kLeastVarianceLeft = 1e-6f;
+
+/// ACTS's d0, of a helix that has come inward to its closest approach to the beam.
+inline Floats impact(const Helix& h, float beam_x, float beam_y) {
+  return (h.x - beam_x) * h.sin_phi - (h.y - beam_y) * h.cos_phi;
 }
 
 /// Offset of a hit from a helix, once the helix is unraveled to a point.
@@ -142,60 +170,46 @@ inline Floats radius(const Point& p) {
 struct Incidence {
   Floats r, inverse_r;
   Floats outward;       ///< cosine of its angle to the radial line in the bending plane
-  Floats cosine, sine;  ///< of that angle, unsigned
+  Floats sine;  ///< of that angle, unsigned
   Floats v;             ///< z on a cylinder, r on a disc
   Floats inverse_rate;  ///< transverse path per depth into the layer
   Floats slope;         ///< change of azimuthal position per depth; signed
   Floats radial_variance, axial_variance;  ///< of a hit's residuals, from its resolution alone
 };
 
-/// `disc` and the layer's variances may be the same for all lanes, or vectors.
-template <class Flag, class Number>
-inline Incidence incidence(const Helix& h, Floats r, Flag disc, Number variance_u, Number variance_v) {
+/// `r` is the helix's radius.
+inline Incidence incidence(const Helix& h, const Surface& s, Floats r) {
   Incidence in;
   in.r = r;
-  const Floats inverse_r = in.inverse_r = 1 / in.r;
-  const Floats outward = in.outward = (h.x * h.cos_phi + h.y * h.sin_phi) * inverse_r;
-  const Floats sideways = (h.x * h.sin_phi - h.y * h.cos_phi) * inverse_r;
-  in.cosine = abs(outward);
+  in.inverse_r = 1 / r;
+  in.outward = (h.x * h.cos_phi + h.y * h.sin_phi) * in.inverse_r;
+  const Floats sideways = (h.x * h.sin_phi - h.y * h.cos_phi) * in.inverse_r;
   in.sine = abs(sideways);
-  in.v = disc ? in.r : h.z;
-  const Floats inverse_rate = 1 / nonzero(disc ? h.t : outward, 0.15f);
+  in.v = s.disc ? r : h.z;
+  const Floats inverse_rate = 1 / nonzero(s.disc ? h.t : in.outward, 0.15f);
   in.inverse_rate = abs(inverse_rate);
   in.slope = sideways * inverse_rate;
-  const Floats cos2 = square(outward), sin2 = square(sideways), t2 = square(h.t);
-  in.radial_variance = variance_u * cos2 + (disc ? variance_v * sin2 : Floats{}) + 1e-8f;
-  in.axial_variance =
-      t2 * variance_u * sin2 + (disc ? variance_v * t2 * cos2 : variance_v + Floats{}) + 1e-8f;
+  const Floats cos2 = square(in.outward), sin2 = square(sideways);
+  const float around = square(s.sigma_u), out = s.disc ? square(s.sigma_v) : 0;
+  in.radial_variance = around * cos2 + out * sin2 + 1e-8f;
+  in.axial_variance = square(h.t) * (around * sin2 + out * cos2) + (s.disc ? 1e-8f : square(s.sigma_v));
   return in;
 }
 
-inline Incidence incidence(const Helix& h, const Surface& s) {
-  return incidence(h, radius(h), s.disc, square(s.sigma_u), square(s.sigma_v));
+inline Incidence incidence(const Helix& h, const Surface& s) { return incidence(h, s, radius(h)); }
+
+/// The point `slide` mm along the strips from `at`, on a stereo layer.
+inline Position slid(const Position& at, Floats slide, const Surface& s) {
+  const Floats per_r = slide / radius(at), out = s.disc ? per_r : Floats{}, round = s.stereo_angle * per_r;
+  return {at.x + out * at.x - round * at.y, at.y + out * at.y + round * at.x, s.disc ? at.z : at.z + slide};
 }
 
-/// The same for a helix that `reach_to` brought to the layer's middle, which on a cylinder spares
-/// the wait for a square root.
-inline Incidence incidence_at_middle(const Helix& h, const Surface& s) {
-  if (s.disc) return incidence(h, radius(h), true, square(s.sigma_u), square(s.sigma_v));
-  return incidence(h, splat(s.position), false, square(s.sigma_u), square(s.sigma_v));
-}
+// The errors of a point that slid, per mm: which side of which module it is on is not known.
+inline constexpr float kCylinderLeanSpread = 0.02f, kDiscLeanSpread = 0.045f, kSlideSpread = 0.08f;
 
-/// The point `slide` mm along the strips from `at`, on a stereo layer whose strips lean by `angle`.
-template <class Flag, class Number>
-inline Position slid(const Position& at, Floats slide, Flag disc, Number angle) {
-  const Floats inverse_r = 1 / radius(at);
-  const Floats out = (disc ? slide : Floats{}) * inverse_r, round = angle * slide * inverse_r;
-  return {at.x + out * at.x - round * at.y, at.y + out * at.y + round * at.x,
-          at.z + (disc ? Floats{} : slide)};
-}
-
-/// Widen the errors of a point that slid: which side of which module it is on is not known.
-template <class Flag>
-inline Incidence allow_for_slide(Incidence in, const Helix& h, Floats slide, Flag disc) {
-  constexpr float kCylinderLean = 0.02f, kDiscLean = 0.045f, kSlideError = 0.08f;
-  in.radial_variance += square(slide * (disc ? splat(kDiscLean) : splat(kCylinderLean)));
-  in.axial_variance += square(kSlideError * slide * (disc ? h.t : splat(1.f)));
+inline Incidence allow_for_slide(Incidence in, const Helix& h, Floats slide, const Surface& s) {
+  in.radial_variance += square(slide * (s.disc ? kDiscLeanSpread : kCylinderLeanSpread));
+  in.axial_variance += square(kSlideSpread * (s.disc ? slide * h.t : slide));
   return in;
 }
 

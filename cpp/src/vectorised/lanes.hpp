@@ -147,6 +147,17 @@ inline std::array<Floats, 4> transpose(Row&& row) {
 #endif
 }
 
+/// Take the lanes in `mask` from `from`. T consists of vectors only.
+template <class T>
+inline void assign_where(Ints mask, T& to, const T& from) {
+  using Vectors = std::array<Ints, sizeof(T) / sizeof(Ints)>;
+  auto result = std::bit_cast<Vectors>(to);
+  const auto source = std::bit_cast<Vectors>(from);
+#pragma GCC unroll 32
+  for (std::size_t i = 0; i < result.size(); ++i) result[i] = mask ? source[i] : result[i];
+  to = std::bit_cast<T>(result);
+}
+
 inline Floats sqrt(Floats v) {
 #if defined(__AVX512F__)
   return _mm512_maskz_sqrt_ps(0xffff, v);

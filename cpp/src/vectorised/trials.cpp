@@ -5,7 +5,7 @@
 // curvature, and `lean` is close to its impact parameter. The chord between its points at r and r'
 // misses the axis by `bend * r * r' + lean`.
 #include "../search.hpp"
-#include "kalman.hpp"
+#include "matter.hpp"
 #include "window.hpp"
 
 namespace unhelix::UNHELIX_ISA {
@@ -58,7 +58,6 @@ class TrialFinder {
         outer_(search.geometry.surfaces[route.anchor]),
         inner_(search.geometry.surfaces[route.partner]),
         max_bend_(0.5f * search.pass.max_curvature * (1 + tuning::kPtSlack)),
-        per_curvature_(1 / (kGeVPerTeslaMm * std::abs(search.config.field))),
         beam_r_(std::hypot(search.config.beam_x, search.config.beam_y)),
         max_lean_(route.max_d0 + 0.3f * beam_r_),
         s_(scratch),
@@ -200,7 +199,7 @@ class TrialFinder {
   /// Scattering at the partner turns the helix, and further in it spoils the beam constraint.
   void weigh(Pairs& p) const {
     const Floats bend = search_.pass.displaced ? splat(0.7f * max_bend_) : abs(p.bend) + rough_sqrt(p.bend_variance);
-    const Particle particle(2 * bend, p.t, per_curvature_);
+    const Particle particle(2 * bend, p.t, search_.config.field);
     const Floats x0 = look_up(inner_.x0, bin_on(inner_, inner_.disc ? p.r : p.z));
     const Floats path = inner_.disc ? 1 + 0.5f / at_least(p.t * p.t, 0.05f) : rough_sqrt(particle.secant2());
     p.kink = particle.scattering(tuning::kScatterMass) * x0 * path * particle.secant2();
@@ -309,7 +308,7 @@ class TrialFinder {
   const HitIndex& index_;
   const Route& route_;
   const Surface &outer_, &inner_;
-  const float max_bend_, per_curvature_, beam_r_, max_lean_;
+  const float max_bend_, beam_r_, max_lean_;
   Scratch& s_;
   std::size_t& capped_;
 };

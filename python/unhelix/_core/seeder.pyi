@@ -38,6 +38,7 @@ class Tracker:
         layers: Sequence[Layer],
         material: Sequence[Material],
         field_profile: Sequence[tuple[float, float]],
+        sensors: ArrayLike,
         /,
     ) -> None: ...
 

@@ -282,4 +282,7 @@ def odd_passive() -> tuple[Shell, ...]:
 def odd() -> Detector:
     """The Open Data Detector at 2 T."""
     layers = tuple(map(_box, odd_sensor_layers()))
-    return Detector("odd", layers, tuple(shell.with_silicon() for shell in odd_passive()))
+    material = tuple(shell.with_silicon() for shell in odd_passive())
+    parts = (layer.sensors for layer in odd_sensor_layers())
+    sensors = np.concatenate([np.stack([p.centre, p.u, p.v], axis=1) for p in parts])
+    return Detector("odd", layers, material, sensors=sensors)

@@ -128,7 +128,8 @@ def _tracker(detector: Detector) -> kernel.Tracker:
         )
         for shell in detector.material
     ]
-    return kernel.Tracker(layers, material, sorted(detector.field_profile))
+    sensors = () if detector.sensors is None else detector.sensors.ravel()
+    return kernel.Tracker(layers, material, detector.field_profile, sensors)
 
 
 def _coordinate(name: str, values: Any) -> NDArray[np.float32]:
