@@ -11,7 +11,7 @@ import numpy as np
 
 import unhelix
 from contest.ours import fast, helix
-from contest.peers import gbts, grid_triplet, two_passes
+from contest.peers import QUICKER_DISPLACED, gbts, grid_triplet, two_passes
 from contest.race import Found, Result, generic_tracker, odd_tracker, race
 from contest.scores import Score, Selection, fit_quality, print_table, prompt, score, seeding_row
 from unhelix._core import supported_isas
@@ -121,15 +121,22 @@ def displaced(events: int, seed: int) -> None:
         helix(ckf=True, displaced=True),
         fast(displaced=True),
         helix("helix, prompt only"),
-        two_passes("GBTS, then GridTriplet", gbts(ckf=True)),
+        two_passes("two passes, quick", gbts(ckf=True), **QUICKER_DISPLACED),
+        two_passes("two passes, efficient", gbts(ckf=True, min_pt=0.4)),
     ]
     results = race(odd_tracker(), EventSettings(seed=seed, llp="muons"), events, entrants)
     muons = displaced_muons(results["helix"])
-    seeder, tracker, _, peer = scores = [score(result, muons) for result in results.values()]
-    title = f"Displaced sample, {events} events, {len(scores[0].seeded)} muons"
+    seeder, tracker, _, *peers = (score(result, muons) for result in results.values())
+    title = f"Displaced sample, {events} events, {len(seeder.seeded)} muons"
     print_table(title, {name: displaced_row(result, muons) for name, result in results.items()})
-    print(f"\nACTS's seeding / ours: {peer.ms / seeder.ms:.1f}")
-    print(f"ACTS's seeding + CKF / fast tracking: {(peer.ms + peer.ckf_ms) / tracker.ms:.1f}")
+    ratios = {
+        entrant.name: {
+            "seeding / ours": peer.ms / seeder.ms,
+            "seeding + CKF / fast tracking": (peer.ms + peer.ckf_ms) / tracker.ms,
+        }
+        for entrant, peer in zip(entrants[3:], peers, strict=True)
+    }
+    print_table("ACTS's time over ours", ratios)
 
 
 def pileup(events: int, seed: int) -> None:

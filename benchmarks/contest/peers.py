@@ -38,7 +38,7 @@ def add_pixel_points(s: Any, tracker: Tracker, prefix: str, *, stock: bool) -> s
     return addSpacePoints(s, tracker.geometry, detector, technologies=["pixel"], prefix=prefix)
 
 
-def add_ckf(s: Any, tracker: Tracker, prefix: str, *, points: Any = None, **cuts: Any) -> None:
+def add_ckf(s: Any, tracker: Tracker, prefix: str, **cuts: Any) -> None:
     """Parameters from `<prefix>seeds`, then the standard chain's track finding."""
     s.addAlgorithm(
         ex.TrackParamsEstimationAlgorithm(
@@ -48,7 +48,7 @@ def add_ckf(s: Any, tracker: Tracker, prefix: str, *, points: Any = None, **cuts
             outputSeeds=f"{prefix}estimatedseeds",
             trackingGeometry=tracker.geometry,
             magneticField=tracker.field,
-            spacePointSelection=points or ex.SeedSpacePointSelection.All,
+            spacePointSelection=ex.SeedSpacePointSelection.All,
             **INITIAL_UNCERTAINTY,
         )
     )
@@ -118,11 +118,7 @@ def gbts_links(tracker: Tracker) -> frozenset[tuple[int, int]]:
 
 
 def gbts(
-    name: str = "GBTS",
-    *,
-    decoy: bool = True,
-    ckf: bool = False,
-    **graph: Any,
+    name: str = "GBTS", *, decoy: bool = True, ckf: bool = False, min_pt: float = MIN_PT
 ) -> Entrant:
     def add(s: Any, tracker: Tracker, prefix: str) -> None:
         layers, decoy_layer, _ = gbts_layers(tracker)
@@ -142,14 +138,12 @@ def gbts(
                 collisionRegionMin=-200,
                 collisionRegionMax=200,
                 seedFinderConfig=ex.GraphBasedSeedingConfig(minSeedLevel=2),
-                graphConfig=ex.GbtsGraphBuilderConfig(
-                    **{"minPt": MIN_PT, "matchBeforeCreate": True} | graph
-                ),
+                graphConfig=ex.GbtsGraphBuilderConfig(minPt=min_pt, matchBeforeCreate=True),
                 **COMMON,
             )
         s.addAlgorithm(seeder)
         if ckf:
-            add_ckf(s, tracker, prefix)
+            add_ckf(s, tracker, prefix, minPt=min_pt)
 
     return Entrant(name, add, ckf=ckf)
 
@@ -197,6 +191,12 @@ DISPLACED_TRIPLETS = dict(
     minPt=MIN_PT, impactMax=300, collisionRegionMin=-350, collisionRegionMax=350,
     rMin=200, rMax=1000, rMinMiddle=200, rMaxMiddle=700,
 )
+#: Changes that give up some muons for most of the second pass's time.
+QUICKER_DISPLACED = dict(
+    collisionRegionMin=-400, collisionRegionMax=400, cotThetaMax=4.5, deltaRMin=30, deltaRMax=200,
+    sigmaScattering=3, radLengthPerSeed=0.03, maxSeedsPerSpM=3, phiBinDeflectionCoverage=2,
+    rMax=1100, rMinMiddle=240, rMaxMiddle=850,
+)
 # fmt: on
 
 
@@ -205,9 +205,9 @@ def add_triplets(s: Any, points: str, prefix: str, cuts: Json) -> None:
     s.addAlgorithm(ex.GridTripletSeedingAlgorithm(**keys, **cuts, **COMMON))
 
 
-def grid_triplet(name: str = "GridTriplet", *, ckf: bool = False, **changes: Any) -> Entrant:
+def grid_triplet(name: str = "GridTriplet", *, ckf: bool = False) -> Entrant:
     def add(s: Any, tracker: Tracker, prefix: str) -> None:
-        cuts = PROMPT_TRIPLETS | TRIPLETS_BY_TRACKER[tracker.name] | changes
+        cuts = PROMPT_TRIPLETS | TRIPLETS_BY_TRACKER[tracker.name]
         add_triplets(s, add_pixel_points(s, tracker, prefix, stock=True), prefix, cuts)
         if ckf:
             add_ckf(s, tracker, prefix)

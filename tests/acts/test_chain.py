@@ -12,7 +12,9 @@ PIONS = ChainSettings(source="gun", gun_pdg=211, gun_particles=60, gun_min_pt=0.
 
 def run(settings, events):
     kept = {}
-    seconds = Chain(settings, trapFpes=True).run(events, lambda event: kept.update({event.number: event}))
+    seconds = Chain(settings, trapFpes=True).run(
+        events, lambda event: kept.update({event.number: event})
+    )
     return [kept[number] for number in sorted(kept)], seconds
 
 
