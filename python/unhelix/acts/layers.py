@@ -70,4 +70,4 @@ def detectorFromGeometry(trackingGeometry: Any) -> Detector:
         *passiveMaterial(trackingGeometry, context),
         *sensorMaterial(surfaces, sensors, layers),
     )
-    return Detector("tracking geometry", layers, material)
+    return Detector("tracking geometry", layers, material, sensors=rows[:, :9].reshape(-1, 3, 3))
