@@ -16,3 +16,9 @@ def test_floating_point_errors_of_python_stages_are_trapped(kind, factor):
     run(trapFpes=False)
     with pytest.raises(FloatingPointError, match=f"{kind} in stage 'careless', event 4"):
         run()
+
+
+@pytest.mark.parametrize("events", [0, range(0, 6, 2), range(-1, 2)])
+def test_events_must_be_consecutive(events):
+    with pytest.raises(ValueError, match="events must be one or more consecutive"):
+        makeSequencer(events)

@@ -35,7 +35,9 @@ def makeSequencer(
     Those of ACTS's own stages do not, as they would by default: FATRAS underflows in about one
     pile-up event in twenty, and the CKF now and then divides by zero.
     """
-    events = range(events) if isinstance(events, int) else events
+    events = events if isinstance(events, range) else range(events)
+    if events.step != 1 or events.start < 0 or not events:
+        raise ValueError(f"events must be one or more consecutive event numbers, got {events}")
     trap = trapFpes and acts.examples.FpeMonitor.supported
     return (_TrappingSequencer if trap else acts.examples.Sequencer)(
         skip=events.start,

@@ -1,5 +1,6 @@
 """Whole events: the hard process, long-lived particles and pile-up along the beam spot."""
 
+import os
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,10 @@ def _generator_thread() -> ThreadPoolExecutor:
     return executor
 
 
+if hasattr(os, "register_at_fork"):  # threads do not survive a fork
+    os.register_at_fork(after_in_child=_generator_thread.cache_clear)
+
+
 @lru_cache(maxsize=2)
 def _pool(seed: int) -> dict[int, Particles]:
     """The pile-up collisions made so far, which all sources with this seed share."""
@@ -53,13 +58,13 @@ class EventSource:
         self.file = None if settings.hepmc is None else HepMCFile(settings.hepmc)
         if settings.llp_kind == "decays":
             generators.decay_momentum(settings)
-        self._thread = _generator_thread()
+        _generator_thread()
         # Consecutive seeds from here, so that no two collisions of a run are the same.
         self._first_seed = int(np.random.default_rng(settings.seed).integers(N_SEEDS))
         self._pool = _pool(settings.seed)
 
     def event(self, number: int) -> GeneratedEvent:
-        return self._thread.submit(self._generate, number).result()
+        return _generator_thread().submit(self._generate, number).result()
 
     def _generate(self, number: int) -> GeneratedEvent:
         start, seconds = time.thread_time(), defaultdict[str, float](float)
