@@ -83,12 +83,12 @@ class FindJob:
 
     @property
     def identity(self) -> dict[str, Any]:
-        reading = ("files", "columns", "tree", "unit", "renumber")
+        reading = ("files", "columns", "tree", "unit", "sensors", "renumber")
         return {
             **{name: getattr(self.hits, name) for name in reading},
             **dataclasses.asdict(self.settings),
             **dataclasses.asdict(self.validation),
-            "detector": dataclasses.asdict(self.detector),
+            "detector": dataclasses.asdict(dataclasses.replace(self.detector, sensors=None)),
         }
 
     def process(self, events: range, tick: Callable[[], object]) -> dict[str, NDArray[Any]]:
