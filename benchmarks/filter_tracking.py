@@ -44,7 +44,7 @@ def add_tracking(s, chain, prefix):
 
 def measure(settings, events, efficiencies):
     """For each working point (1 is no filter): lists of outcomes by name, and stage times."""
-    chain, s = Chain(settings), makeSequencer(events, logLevel=QUIET)
+    chain, s = Chain(settings), makeSequencer(events, logLevel=QUIET, trapFpes=False)
     addSimulation(s, chain.geometry, chain.field, chain.source)
     addTruthTables(s)
     prefixes = {1: ""} | {each: f"{each}_" for each in efficiencies}

@@ -22,7 +22,7 @@ from unhelix.pixelfilter.clusters import ROWS, TIME_SLICES
 from unhelix.pixelfilter.model import ClusterFilter
 from unhelix.pixelfilter.placement import ODD_LAYERS
 
-DEFAULT_EFFICIENCY = 0.995
+DEFAULT_EFFICIENCY = 0.99
 FILTERED_SUBSET = "filtered_measurement_subset"
 #: How far a module's field and place may be from a model's, as a share of its field and radius.
 FIELD_TOLERANCE, PLACE_TOLERANCE = 0.03, 0.01
@@ -163,7 +163,7 @@ def addClusterFilter(
     Add it after digitisation and before seeding. Track finding must then allow pixel holes.
 
     Args:
-        signalEfficiency: share of each layer's clusters above 2 GeV to keep; by default 0.995.
+        signalEfficiency: share of each layer's clusters above 2 GeV to keep; by default 0.99.
         models: {layer 1 to 4: model, file or name}, or a folder of `odd-layer-<n>.json`. A layer
             without a model is kept whole. By default, the shipped models for 2 T.
         seed: of the sensor simulation, unless `addClusterCharge` has already added that.

@@ -29,7 +29,7 @@ def barrelClusters(
     """
     if settings.filter or settings.pid:
         raise ValueError("barrelClusters needs settings with filter and pid off")
-    chain, s = Chain(settings), makeSequencer(events, numThreads=1, logLevel=QUIET)
+    chain, s = Chain(settings), makeSequencer(events, numThreads=1, logLevel=QUIET, trapFpes=False)
     reconstructed: list[Event] = []
     parts: dict[int, list[Clusters]] = {layer: [] for layer in ODD_LAYERS}
 
