@@ -6,6 +6,7 @@
 
 #include "bindings.hpp"
 #include "unhelix/cluster_shape.hpp"
+#include "unhelix/floating_point.hpp"
 
 namespace unhelix::bindings {
 namespace {
@@ -46,6 +47,7 @@ py::array_t<double> decide(Parameters p, const Array<double>& support, const Arr
   const Isa isa = choose_isa();
   {
     py::gil_scoped_release unlocked;
+    const QuietFloatingPoint quiet;
     decision_function({p[0], p[1], p[2], p[3]}, centres, factors, bias, rows, out, isa);
   }
   return result;
@@ -67,6 +69,7 @@ py::tuple features(const Array<float>& charges, const Array<double>& y0, const A
   bool* flags = sound.mutable_data();
   {
     py::gil_scoped_release unlocked;
+    const QuietFloatingPoint quiet;
     for (std::size_t i = 0; i < in.size; ++i) {
       const auto row = out.subspan(i * gain.size(), gain.size());
       flags[i] = cluster_shape(in[i], y[i], row);

@@ -58,6 +58,17 @@ def test_an_indefinite_kernel_that_defeats_libsvm_still_gives_a_sound_machine():
     assert ours.score(X, y) > 0.85
 
 
+def test_a_rare_class_that_the_exact_machine_gives_up_on_is_still_ranked():
+    rng = np.random.default_rng(0)
+    y = rng.random(25_000) < 0.03
+    X = rng.normal(size=(len(y), 4)) + 0.5 * y[:, None]
+    ours, theirs = (
+        roc_auc_score(y[5000:], svc.fit(X[:5000], y[:5000]).decision_function(X[5000:]))
+        for svc in (MixedKernelSVC(), SVC())
+    )
+    assert ours > theirs + 0.05
+
+
 def test_a_reduced_set_keeps_its_budget_and_holds_no_kernel_matrix():
     X, y = make_moons(60_000, noise=0.25, random_state=1)
     tracemalloc.start()

@@ -119,7 +119,7 @@ def _evaluate(args: argparse.Namespace) -> None:
         digitise=args.digitise,
         clusters=source.clusters if args.clusters is None else args.clusters,
     )
-    settings, device = (read_settings(args, kind) for kind in (EvaluationSettings, AnalogueDevice))
+    settings, device = read_settings(args, EvaluationSettings), read_settings(args, AnalogueDevice)
     summary = filter_evaluation.evaluate(
         model, source, args.out, settings, device, overwrite=args.overwrite
     )

@@ -47,7 +47,7 @@ def thresholds(
     scores, sizes = _columns(score, pt)
     wanted, signal = np.asarray(efficiency, float), sizes > SIGNAL_PT
     if not np.all((wanted > 0) & (wanted <= 1)):
-        raise ValueError(f"signal efficiency must be above 0 and at most 1, got {efficiency}")
+        raise ValueError(f"signal efficiency must be above 0 and at most 1, got {wanted}")
     if not signal.any():
         raise ValueError(f"no cluster is above {SIGNAL_PT} GeV, so efficiency cannot be measured")
     weights = spectrum.weights(sizes[signal])

@@ -19,6 +19,7 @@ from unhelix.pixelfilter.reduced import fit_reduced
 
 AUTO_EXACT_SAMPLES = 12_000  # their kernel matrix takes 1.2 GB
 AUTO_BUDGET = 512
+ALWAYS_EXACT_SAMPLES = 8 * AUTO_BUDGET  # too few for a reduced set to be much of a reduction
 MAX_EXACT_SAMPLES = 30_000  # 7.2 GB
 MAX_BUDGET = 8192
 ITERATIONS_PER_SAMPLE = 1000  # libsvm usually needs one or two
@@ -27,6 +28,12 @@ ITERATIONS_PER_SAMPLE = 1000  # libsvm usually needs one or two
 def _curves_down(machine: Machine) -> bool:
     """Whether the squared norm of the solution is negative, as only an indefinite kernel allows."""
     return bool(machine.weights @ (machine.decision_function(machine.support) - machine.bias) < 0)
+
+
+def _gives_up(machine: Machine, X: Floats, index: NDArray[np.intp]) -> bool:
+    """Whether next to none of one class is recognised, as when a rare class overlaps the other."""
+    right = (machine.decision_function(X) > 0) == index
+    return bool((np.bincount(index, right) / np.bincount(index)).min() < 0.05)
 
 
 class MixedKernelSVC(ClassifierMixin, BaseEstimator):
@@ -42,7 +49,8 @@ class MixedKernelSVC(ClassifierMixin, BaseEstimator):
     C : cost of a sample on the wrong side of the margin.
     max_support_vectors : None for libsvm's exact solution, which holds n_samples^2 kernel values.
         A number trains a reduced set of that size, in memory proportional to the samples.
-        "auto" is exact up to 12,000 samples, and 512 above.
+        "auto" is exact up to 12,000 samples, and 512 above. From 4,097 samples it is also 512 if
+        the exact machine gives up on one class, since its ranking is then mostly rounding noise.
     kernel_noise : noise on each kernel value that a reduced set is trained to withstand.
     class_weight : factors on C, as a dict or "balanced".
     tol : libsvm's stopping tolerance.
@@ -125,6 +133,9 @@ class MixedKernelSVC(ClassifierMixin, BaseEstimator):
                     stacklevel=2,
                 )
                 self.solver_, trained = "reduced", convex
+        may_reduce = self.max_support_vectors == "auto" and len(samples) > ALWAYS_EXACT_SAMPLES
+        if may_reduce and self.solver_ == "libsvm" and _gives_up(trained[0], samples, index):
+            self.solver_, trained = "reduced", reduced(AUTO_BUDGET)
         self.machine_, self.n_iter_ = trained
         self.classes_ = classes
         return self
