@@ -41,6 +41,9 @@ RADII = (0, 28, 185, 215, 711.5, 718.5, 1096, 1110)
 #: Matter this near to a layer, in mm across it, is part of the layer's volume.
 LAYER_REACH = 35.0
 ENVELOPE = 0.2  # mm, around the surfaces of a volume
+#: Of the empty space around the tracker, in mm: so long that no track gets to its ends. ACTS aborts
+#: a whole run if a track meets one of the nested tubes within 0.1 um beyond its end.
+HALF_LENGTH = 1e6
 
 
 def _slab(x0: float, grams_per_x0: float) -> Json:
@@ -132,7 +135,7 @@ class _Builder:
         self.spare_volume_ids = count(200)
         self.root = acts.Blueprint(envelope=acts.ExtentEnvelope(r=[0, 10], z=[10, 10]))
         tubes = _stack(self.root, "ODD", acts.AxisDirection.AxisR)
-        core = acts.CylinderVolumeBounds(0, 20, 3100)
+        core = acts.CylinderVolumeBounds(0, 20, HALF_LENGTH)
         tubes.addStaticVolume(acts.Transform3.Identity(), core, "Beam")
         zones: list[list[Material]] = [[] for _ in RADII[1:]]
         for shell, _ in odd_passive():
