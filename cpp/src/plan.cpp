@@ -166,15 +166,18 @@ std::vector<Wave> plan_waves(const Geometry& geometry, const Pass& pass, float b
   constexpr double kStraight = 1e-7, kZ0StepMm = 70, kD0StepMm = 100;
   Planner planner(geometry, pass, present, exhaustive);
   const int z0_steps = std::clamp(int(std::ceil(pass.max_z0 / kZ0StepMm)), 1, 12);
+  // Over a very long beam region the steps grow outward, and stay fine where most tracks start.
+  const double power = pass.max_z0 > z0_steps * kZ0StepMm ? std::log(pass.max_z0 / kZ0StepMm) / std::log(z0_steps) : 1;
   const int d0_steps = std::min(int(pass.max_d0 / kD0StepMm), 3);
   for (double k : {kStraight, std::max<double>(pass.max_curvature, kStraight)}) {
     for (int i = 0; i <= d0_steps; ++i) {
       const double d0 = i == 0 ? 0 : pass.max_d0 * i / d0_steps;
       for (int j = -z0_steps; j <= z0_steps; ++j) {
+        const double z0 = std::copysign(pass.max_z0 * std::pow(std::abs(j) / double(z0_steps), power), j);
         // Each z0 has its own offset in eta, so that the probes interleave.
         const double first = -kMaxEta + kEtaStep * (0.3 + j) / (2 * z0_steps + 1);
         for (double eta = first; eta < kMaxEta; eta += kEtaStep) {
-          planner.send({k, d0, beam_z + pass.max_z0 * j / z0_steps, std::sinh(eta)});
+          planner.send({k, d0, beam_z + z0, std::sinh(eta)});
         }
       }
     }

@@ -41,7 +41,7 @@ struct Candidate {
   std::int32_t holes;            ///< layers without a hit, before its last one
   float curvature;               ///< in the central field, positive if it turns left going outward
   float curvature_error;
-  float d0, d0_error, z0, phi, cot_theta, chi2;
+  float d0, z0, phi, cot_theta, chi2;
 };
 
 /// Memory that a step keeps between calls. Its type depends on the vector width.

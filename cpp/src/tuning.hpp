@@ -36,11 +36,14 @@ TUNE(kScorePerLayer, 3);
 TUNE(kFine, 1);
 TUNE(kSureWholeScore, 12);
 TUNE(kSkipScore, -4.5f);
+TUNE(kBeamWidth, 0.03f);
+TUNE(kOffBeamScore, -3);
 TUNE(kSeedMode, 0);
 
 inline constexpr int kMaxPartnersScanned = 8192;
 inline constexpr int kMaxPairsPerAnchor = 256;
 inline constexpr int kMaxWindowHits = 4096;
+inline constexpr int kMaxWorkPerAnchor = 4000;
 inline constexpr int kMaxCaught = 128;
 inline constexpr int kSparseEventHits = 3000;
 

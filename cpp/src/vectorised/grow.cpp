@@ -19,6 +19,11 @@ struct Bundle {
   Ints trail;   ///< the last hit, in `Grower::trail_`
   Ints anchor, partner, third, third_layer;
   Ints alive;
+  /// What the inward leg found, going outward in the central field.
+  struct {
+    Floats k, k_variance, d0, z0, phi, t;
+    Ints trail;
+  } perigee;
 };
 
 constexpr int kMaxMissed = 2;  // holes in a row, after which a track has ended
@@ -127,15 +132,16 @@ class Grower {
         bundles_.push_back(start(std::span(trials[i]).subspan(j), route_.thirds[i]));
       }
     }
-    for (int layer : route_.inward) {
-      if (!search_.present[layer]) continue;
+    follow(route_.inward, false);
+    for (auto& b : bundles_) reach_beam(b);
+    if (!route_.outward.empty()) {
       pack(bundles_);
-      for (std::size_t i = 0; i < bundles_.size(); i += kBundleBatch) {
-        cross(std::span(bundles_).subspan(i, std::min<std::size_t>(kBundleBatch, bundles_.size() - i)), layer, false);
-      }
+      for (auto& b : bundles_) turn_outward(b);
+      follow(route_.outward, true);
     }
+    for (auto& b : bundles_) judge(b);
     pack(bundles_);
-    for (auto& b : bundles_) finish(b);
+    for (const auto& b : bundles_) report(b);
   }
 
  private:
@@ -359,75 +365,102 @@ class Grower {
     b.holes += taken & b.missed;
     b.pending = taken ? Floats{} : hole ? b.pending + tuning::kHoleScore : b.pending;
     b.missed = ~taken & (b.missed - hole);
-    if (outward) return;
     b.alive &= stiff_enough(b);
-    if (search_.pass.displaced) return;
-    b.alive &= (b.missed < kMaxMissed) | (b.score > tuning::kSureScore);
-    b.alive &= b.score + b.pending > tuning::kDropScore;
+    const Ints ended = b.missed >= kMaxMissed;
+    if (outward) {
+      b.alive &= ~ended | (b.score + tuning::kStopScore > least_score(b));
+    } else if (!search_.pass.displaced) {
+      b.alive &= (~ended | (b.score > tuning::kSureScore)) & (b.score + b.pending > tuning::kDropScore);
+    }
   }
 
-  /// Go on to the beam for the parameters, then back to the anchor and outward from there.
-  void finish(Bundle& b) {
+  void follow(std::span<const int> layers, bool outward) {
+    for (int layer : layers) {
+      if (!search_.present[layer]) continue;
+      pack(bundles_);
+      for (std::span rest(bundles_); !rest.empty();) {
+        const std::size_t count = std::min<std::size_t>(kBundleBatch, rest.size());
+        cross(rest.first(count), layer, outward);
+        rest = rest.subspan(count);
+      }
+    }
+  }
+
+  /// The end of the inward leg.
+  void reach_beam(Bundle& b) const {
     const Pass& pass = search_.pass;
     const auto& config = search_.config;
     if (!geometry_.uniform_field) enter_field(b, splat(config.beam_z));
-    const Floats beam_x = splat(config.beam_x), beam_y = splat(config.beam_y);
     const Helix& last = b.estimate.helix;
-    const Estimate perigee = b.estimate.after(step_by(last.k, reach_to(last, beam_x, beam_y)));
-    const Helix& h = perigee.helix;
+    const auto [h, c] = b.estimate.after(step_by(last.k, reach_to(last, splat(config.beam_x), splat(config.beam_y))));
     const Floats d0 = impact(h, config.beam_x, config.beam_y);
-    const Floats d0_error = sqrt(perigee.c.vv);
-    b.alive &= abs(d0) < pass.max_d0 + 3 * d0_error;
-    b.alive &= abs(h.z - config.beam_z) < pass.max_z0 + 3 * sqrt(perigee.c.zz);
+    b.alive &= abs(d0) < pass.max_d0 + 3 * sqrt(c.vv);
+    b.alive &= abs(h.z - config.beam_z) < pass.max_z0 + 3 * sqrt(c.zz);
     if (!pass.displaced) {
       // Most tracks come from the beam line itself, and chance ones from anywhere within the limit.
-      const Floats variance = perigee.c.vv + square(0.03f);
-      const Floats core = rough_log(1 + square(pass.max_d0) / variance) * 0.5f -
-                          (1 + tuning::kTail / 2) * rough_log(1 + square(d0) / (tuning::kTail * variance));
-      b.score += at_least(core, -3) + b.pending;
+      const Floats variance = c.vv + square(tuning::kBeamWidth);
+      const Floats on_beam = 0.5f * rough_log(1 + square(pass.max_d0) / variance) - misfit(square(d0) / variance);
+      b.score += at_least(on_beam, tuning::kOffBeamScore) + b.pending;
     }
-    if (!bits(b.alive)) return;
     b.holes += std::exchange(b.missed, Ints{});
-    Floats k = -h.k / b.field, k_variance = perigee.c.kk / square(b.field);
-    const Ints inner_trail = b.trail;
-
+    b.pending = Floats{};
+    b.perigee = {-h.k / b.field, c.kk / square(b.field), d0, h.z, atan2(-h.sin_phi, -h.cos_phi), -h.t, b.trail};
     b.trail = splat(-1);
-    if (!route_.outward.empty()) {
-      grow_outward(b, k, k_variance);
-      const Floats outer_variance = b.estimate.c.kk / square(b.field);
-      const Ints better = 4 * outer_variance < k_variance;
-      k = better ? b.estimate.helix.k / b.field : k;
-      k_variance = better ? outer_variance : k_variance;
-    }
+  }
 
-    // A track that is short because few layers were given cannot score much.
-    const Floats least = pass.displaced ? splat(tuning::kMinDisplacedScore)
-                                        : at_most(tuning::kMinTripletScore + tuning::kScorePerLayer * to_floats(b.hits + b.missed - 3), tuning::kMinScore);
-    b.alive &= b.score > least;
-    if (!bits(b.alive)) return;
+  /// Start again from the partner and the anchor, with the curvature of the inward leg.
+  void turn_outward(Bundle& b) const {
+    const Position middle = position(index_, b.partner), outer = position(index_, b.anchor);
+    const Floats k = b.perigee.k, field = bending(geometry_, outer.z);
+    // That curvature has seen these two hits already, and has changed on the way.
+    place(b, middle, outer, route_.partner, k * field, 2 * b.perigee.k_variance + square(0.02f * k));
+    take(b, outer, route_.anchor, true);
+    b.layer = splat(route_.anchor);
+  }
+
+  /// A track that is short because few layers were given cannot score much.
+  Floats least_score(const Bundle& b) const {
+    if (search_.pass.displaced) return splat(tuning::kMinDisplacedScore);
+    const Floats beyond_three = to_floats(b.hits + b.missed - 3);
+    return at_most(tuning::kMinTripletScore + tuning::kScorePerLayer * beyond_three, tuning::kMinScore);
+  }
+
+  void judge(Bundle& b) const {
+    b.score += at_least(b.pending, tuning::kStopScore);
+    b.alive &= b.score > least_score(b);
+    if (route_.outward.empty()) return;
+    // The outward leg's curvature is after more loss of energy, so it must be much better known.
+    const Floats variance = b.estimate.c.kk / square(b.field);
+    const Ints better = 4 * variance < b.perigee.k_variance;
+    b.perigee.k = better ? b.estimate.helix.k / b.field : b.perigee.k;
+    b.perigee.k_variance = better ? variance : b.perigee.k_variance;
+  }
+
+  void report(const Bundle& b) {
+    const auto& p = b.perigee;
     const Position outer = position(index_, b.anchor), middle = position(index_, b.partner);
     const Position inner = position(index_, b.third);
     const Chord chord(middle, outer);
-    const Link anchor = trial_hit(chord.helix(outer, k, true), b.anchor, route_.anchor, b.alive);
-    const Link partner = trial_hit(chord.helix(middle, k, false), b.partner, route_.partner, b.alive);
-    const Ints whole = (b.holes + b.missed == 0) & -int(!pass.displaced);
+    const Link anchor = trial_hit(chord.helix(outer, p.k, true), b.anchor, route_.anchor, b.alive);
+    const Link partner = trial_hit(chord.helix(middle, p.k, false), b.partner, route_.partner, b.alive);
+    const Ints whole = (b.holes + b.missed == 0) & -int(!search_.pass.displaced);
     const Ints sure = b.score > (whole ? splat(tuning::kSureWholeScore) : splat(tuning::kSureScore));
-    const Floats phi = atan2(-h.sin_phi, -h.cos_phi), k_error = sqrt(k_variance);
+    const Floats k_error = sqrt(p.k_variance);
     for (int layer : route_.thirds) {
       const Ints lanes = b.alive & (b.third_layer == layer);
       if (!bits(lanes)) continue;
-      const Link third = trial_hit(Chord(inner, middle).helix(inner, k, false), b.third, layer, lanes);
+      const Link third = trial_hit(Chord(inner, middle).helix(inner, p.k, false), b.third, layer, lanes);
       for_each_bit(bits(lanes), [&](int i) {
         auto& hits = found_.hits;
         const auto begin = std::int32_t(hits.size());
         hits.resize(begin + 2 * b.hits[i]);
-        TrackHit* out = follow(inner_trail[i], false, &hits[begin]);
+        TrackHit* out = retrace(p.trail[i], false, &hits[begin]);
         for (const Link* link : {&third, &partner, &anchor}) out = write(*link, i, out);
-        out = follow(b.trail[i], true, out);
+        out = retrace(b.trail[i], true, out);
         const auto count = std::int32_t(out - &hits[begin]);
         hits.resize(begin + count);
-        found_.candidates.push_back({b.score[i], sure[i] != 0, begin, count, b.hits[i], b.holes[i], k[i], k_error[i], d0[i],
-                                     d0_error[i], h.z[i], phi[i], -h.t[i], b.chi2[i]});
+        found_.candidates.push_back({b.score[i], sure[i] != 0, begin, count, b.hits[i], b.holes[i], p.k[i],
+                                     k_error[i], p.d0[i], p.z0[i], p.phi[i], p.t[i], b.chi2[i]});
       });
     }
   }
@@ -440,29 +473,15 @@ class Grower {
   }
 
   /// Write the hits of a trail inside out. It leads back from the last hit that was taken.
-  TrackHit* follow(int at, bool outward, TrackHit* out) const {
+  TrackHit* retrace(int at, bool outward, TrackHit* out) const {
     while (at >= 0) {
       const Link& link = trail_[at / kLanes];
       const int lane = at % kLanes;
       at = link.previous[lane];
-      if (outward) return write(link, lane, follow(at, true, out));
+      if (outward) return write(link, lane, retrace(at, true, out));
       out = write(link, lane, out);
     }
     return out;
-  }
-
-  void grow_outward(Bundle& b, Floats k, Floats k_variance) {
-    const Position middle = position(index_, b.partner), outer = position(index_, b.anchor);
-    const Floats field = bending(geometry_, outer.z);
-    // The curvature has seen these two hits already, and has changed on the way.
-    place(b, middle, outer, route_.partner, k * field, 2 * k_variance + square(0.02f * k));
-    take(b, outer, route_.anchor, true);
-    b.layer = splat(route_.anchor);
-    b.pending = Floats{};
-    for (int layer : route_.outward) {
-      if (search_.present[layer]) cross({&b, 1}, layer, true);
-    }
-    b.score += at_least(b.pending, tuning::kStopScore);
   }
 
   const Search& search_;

@@ -47,7 +47,7 @@ class Scanner {
   void begin(const HitIndex& index, int layer) {
     index_ = &index;
     layer_ = index.layers[layer];
-    open_ = capped_ = 0;
+    open_ = capped_ = chunks_ = 0;
   }
 
   /// Lane i becomes window `vector * kLanes + i`.
@@ -77,12 +77,16 @@ class Scanner {
   int run(std::size_t& capped) {
     int runs = 0;
     while (open_ > 0) {
+      chunks_ += open_;
       test_chunks();
       runs = advance(runs);
     }
     capped += capped_;
     return caught_ = expand(runs);
   }
+
+  /// After `run`: the chunks that it tested and the hits that it found, which cost about the same.
+  int work() const { return chunks_ + caught_; }
 
   /// After `run`: rank each window's hits by `chi2(window, slot)`, of those below `gate`.
   template <class Chi2>
@@ -185,7 +189,7 @@ class Scanner {
 
   const HitIndex* index_ = nullptr;
   HitIndex::Range layer_;
-  int open_ = 0, caught_ = 0, capped_ = 0;
+  int open_ = 0, caught_ = 0, capped_ = 0, chunks_ = 0;
   alignas(64) float low_z_[kWindows], low_slope_[kWindows], high_z_[kWindows], high_slope_[kWindows];
   // The windows that have slots left to scan.
   static constexpr int kOpen = kWindows + 16;

@@ -95,7 +95,12 @@ class TrialFinder {
     store(s_.partners.owners + pairs, splat(s_.partners.owners[0]));
     std::fill_n(s_.kept, kAnchorBatch, 0);
     constexpr int kBatch = HitScanner::kVectors * kLanes;
-    for (int done = 0; done < pairs; done += kBatch) try_pairs(done, std::min(kBatch, pairs - done));
+    // Pairs come one from each anchor's chunks in turn, so a cut leaves every anchor some.
+    int done = 0;
+    for (int work = 0; done < pairs && work < kAnchorBatch * tuning::kMaxWorkPerAnchor; done += kBatch) {
+      work += try_pairs(done, std::min(kBatch, pairs - done));
+    }
+    if (done < pairs) capped_ += count;
     for (int i = 0; i < count; i += 32) {
       Bits any = 0;
       for (int j = 0; j < 32; ++j) any |= Bits(s_.kept[i + j] > 0) << j;
@@ -136,7 +141,9 @@ class TrialFinder {
     return {turns, at_least(swing, 0) * (0.5f / kPi), low, (z - low) * inverse_r, high, (z - high) * inverse_r};
   }
 
-  void try_pairs(int first_pair, int count) {
+  /// Returns the work that it took.
+  int try_pairs(int first_pair, int count) {
+    int work = 0;
     const int vectors = (count + kLanes - 1) / kLanes;
     for (int v = 0; v < vectors; ++v) join(first_pair + v * kLanes, count - v * kLanes, s_.pairs[v]);
     for (int v = 0; v < vectors; ++v) weigh(s_.pairs[v]);
@@ -152,6 +159,7 @@ class TrialFinder {
         }
       }
       s_.thirds.run(capped_);
+      work += s_.thirds.work();
       s_.thirds.rank(vectors, tuning::kTrialGate, [&](int pair, std::int32_t slot) {
         const Aim& at = s_.aims[pair / kLanes];
         const int i = pair % kLanes;
@@ -167,6 +175,7 @@ class TrialFinder {
       }
       if (!open) break;
     }
+    return work;
   }
 
   /// The helix through each pair, amid the curvatures that the least pT and the largest d0 allow.
