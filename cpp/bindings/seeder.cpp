@@ -11,12 +11,13 @@ namespace {
 
 py::dict to_columns(Tracks&& t) {
   using namespace py::literals;
-  return py::dict("offsets"_a = to_numpy(std::move(t.offsets)), "hits"_a = to_numpy(std::move(t.hits)),
-                  "seeds"_a = to_numpy(std::move(t.seeds)), "pt"_a = to_numpy(std::move(t.pt)),
-                  "eta"_a = to_numpy(std::move(t.eta)), "phi"_a = to_numpy(std::move(t.phi)),
-                  "d0"_a = to_numpy(std::move(t.d0)), "z0"_a = to_numpy(std::move(t.z0)),
-                  "charge"_a = to_numpy(std::move(t.charge)), "chi2"_a = to_numpy(std::move(t.chi2)),
-                  "ndf"_a = to_numpy(std::move(t.ndf)), "displaced"_a = to_numpy(std::move(t.displaced)),
+  return py::dict("offsets"_a = to_numpy(std::move(t.offsets)),
+                  "hits"_a = to_numpy(std::move(t.hits)), "seeds"_a = to_numpy(std::move(t.seeds)),
+                  "pt"_a = to_numpy(std::move(t.pt)), "eta"_a = to_numpy(std::move(t.eta)),
+                  "phi"_a = to_numpy(std::move(t.phi)), "d0"_a = to_numpy(std::move(t.d0)),
+                  "z0"_a = to_numpy(std::move(t.z0)), "charge"_a = to_numpy(std::move(t.charge)),
+                  "chi2"_a = to_numpy(std::move(t.chi2)), "ndf"_a = to_numpy(std::move(t.ndf)),
+                  "displaced"_a = to_numpy(std::move(t.displaced)),
                   "covariance"_a = to_numpy(std::move(t.covariance)), "n_off_layer"_a = t.off_layer,
                   "n_capped"_a = t.capped);
 }
@@ -33,7 +34,8 @@ py::dict search(const Seeder& seeder, const Array<float>& x, const Array<float>&
 }
 
 Tracker make_tracker(std::vector<Layer> layers, std::vector<Material> material,
-                     std::vector<std::pair<float, float>> field_profile, const Array<float>& sensors) {
+                     std::vector<std::pair<float, float>> field_profile,
+                     const Array<float>& sensors) {
   const auto numbers = column(sensors, "sensors");
   Tracker tracker{std::move(layers), std::move(material), std::move(field_profile), {}};
   for (std::size_t i = 0; i + 9 <= numbers.size(); i += 9) {
@@ -59,8 +61,9 @@ void define(py::module_& module) {
                  tracker, Seeder::Config{field, min_pt, displaced, max_d0, max_z0, beam_x, beam_y,
                                          beam_z, threads, choose_isa(simd)});
            }),
-           arg("tracker"), py::kw_only(), arg("field"), arg("min_pt"), arg("displaced"), arg("max_d0"),
-           arg("max_z0"), arg("beam_x"), arg("beam_y"), arg("beam_z"), arg("threads"), arg("simd"))
+           arg("tracker"), py::kw_only(), arg("field"), arg("min_pt"), arg("displaced"),
+           arg("max_d0"), arg("max_z0"), arg("beam_x"), arg("beam_y"), arg("beam_z"),
+           arg("threads"), arg("simd"))
       .def("search", &search, arg("x"), arg("y"), arg("z"), arg("mass"));
 }
 

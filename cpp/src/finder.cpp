@@ -84,7 +84,8 @@ void Finder::search(const Pass& pass, const Wave& wave) {
     tracks_.capped += std::exchange(found.capped, 0);
     for (std::size_t i = known[number]; i < found.candidates.size(); ++i) {
       const Candidate& c = found.candidates[i];
-      const std::int32_t ends = found.hits[c.first_hit].slot + found.hits[c.first_hit + c.hits - 1].slot;
+      const std::int32_t ends =
+          found.hits[c.first_hit].slot + found.hits[c.first_hit + c.hits - 1].slot;
       waiting_.push_back({c.score, c.sure, ends, number, std::int32_t(i)});
     }
   }
@@ -98,7 +99,8 @@ std::span<const TrackHit> Finder::hits_of(const Entry& entry) const {
 
 // The best candidates claim their hits first. Their order must not depend on who found them.
 void Finder::settle(const Pass& pass, bool only_sure) {
-  const auto ready = std::ranges::partition(waiting_, [&](const Entry& e) { return only_sure && !e.sure; });
+  const auto ready =
+      std::ranges::partition(waiting_, [&](const Entry& e) { return only_sure && !e.sure; });
   std::ranges::sort(ready, [](const Entry& a, const Entry& b) {
     return a.score != b.score ? a.score > b.score : a.anchor_order < b.anchor_order;
   });
@@ -142,14 +144,8 @@ void Finder::accept(const Pass& pass, const Candidate& c, std::span<const TrackH
     n += i == 0 || hits[i].layer != hits[i - 1].layer;
     if (!geometry_.surfaces[hits[i].layer].stereo) precise = std::max(n, precise);
   }
-  n = precise;
-  const int mode = int(tuning::kSeedMode);
-  std::size_t a = 0, b = n / 2, e = n - 1;
-  if (mode == 1) b = 1, e = 2;
-  if (mode == 2) e = std::min<std::size_t>(n - 1, 4), b = e / 2;
-  if (mode == 3) e = std::min<std::size_t>(n - 1, 3), b = 1;
-  if (mode == 4 && n > 3) a = 1, e = std::min<std::size_t>(n - 1, 5), b = (e + 1) / 2;
-  tracks_.seeds.insert(tracks_.seeds.end(), {points[a], points[b], points[e]});
+  // The widest triplet measures the curvature best, but stereo points may have slid.
+  tracks_.seeds.insert(tracks_.seeds.end(), {points[0], points[precise / 2], points[precise - 1]});
   tracks_.offsets.push_back(std::int32_t(tracks_.hits.size()));
   tracks_.pt.push_back(per_pt / k);
   tracks_.eta.push_back(std::asinh(c.cot_theta));
@@ -159,7 +155,8 @@ void Finder::accept(const Pass& pass, const Candidate& c, std::span<const TrackH
   tracks_.chi2.push_back(c.chi2);
   tracks_.ndf.push_back(2 * c.layers - 5);
   tracks_.charge.push_back(c.curvature * config_.field < 0 ? 1 : -1);
-  const bool points_back = std::abs(c.d0) < config_.max_d0 && std::abs(c.z0 - config_.beam_z) < config_.max_z0;
+  const bool points_back =
+      std::abs(c.d0) < config_.max_d0 && std::abs(c.z0 - config_.beam_z) < config_.max_z0;
   tracks_.displaced.push_back(pass.displaced && !(points_back && c.holes < 2));
 }
 

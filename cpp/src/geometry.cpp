@@ -124,7 +124,9 @@ void Geometry::crossings(const Probe& p, std::vector<Crossing>& out) const {
 
 void Geometry::sort_sensors(const Tracker& tracker) {
   using Axis = std::array<float, 3>;
-  const auto dot = [](const Axis& a, const Axis& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; };
+  const auto dot = [](const Axis& a, const Axis& b) {
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+  };
   for (Surface& s : surfaces) {
     if (s.fine() || !(s.disc || s.stereo)) continue;
     std::set<std::array<long, 4>> seen;
@@ -133,7 +135,8 @@ void Geometry::sort_sensors(const Tracker& tracker) {
       const float r = std::sqrt(centre[0] * centre[0] + centre[1] * centre[1]);
       if (!meet(s, {.r_min = r, .r_max = r, .z_min = centre[2], .z_max = centre[2]})) continue;
       if (dot(v, s.disc ? centre : Axis{0, 0, 1}) < 0) v = {-v[0], -v[1], -v[2]};
-      const Axis normal{u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]};
+      const Axis normal{u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2],
+                        u[0] * v[1] - u[1] * v[0]};
       const std::array key{std::lround(10 * dot(normal, centre)), std::lround(1e3f * u[0]),
                            std::lround(1e3f * u[1]), std::lround(1e3f * u[2])};
       if (!seen.insert(key).second) continue;
@@ -189,7 +192,8 @@ void Geometry::lump_material() {
     for (int bin = 0; bin < Surface::kBins; ++bin) {
       int nearest = -Surface::kBins;
       for (int other = 0; other < Surface::kBins; ++other) {
-        if (probes[i][other] > 0 && std::abs(other - bin) < std::abs(nearest - bin)) nearest = other;
+        if (probes[i][other] > 0 && std::abs(other - bin) < std::abs(nearest - bin))
+          nearest = other;
       }
       surfaces[i].x0[bin] = nearest < 0 ? kTypicalLayerX0 : surfaces[i].x0[nearest];
     }

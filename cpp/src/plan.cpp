@@ -39,7 +39,7 @@ std::vector<Triple> triples(int n, int fine, bool displaced, bool exhaustive) {
   } else if (n >= 6) {
     // Start among the pixels if there are three: a track is easier to follow out of a crowded
     // region than into it, and some stop before they get far.
-    const int skip = fine >= 3 && tuning::kFine ? std::max(3, n - fine) : 3;
+    const int skip = fine >= 3 ? std::max(3, n - fine) : 3;
     add(skip, skip + 1, skip + 2);
   }
   return chosen;
@@ -66,9 +66,8 @@ class Planner {
     for (const auto& c : path_) crossed.set(c.surface);
     choose_solid();
     if (solid_.size() < 3) return;
-    const auto fine = std::ranges::count_if(solid_, [&](const Crossing& c) {
-      return geometry_.surfaces[c.surface].fine();
-    });
+    const auto fine = std::ranges::count_if(
+        solid_, [&](const Crossing& c) { return geometry_.surfaces[c.surface].fine(); });
     const auto chosen = triples(int(solid_.size()), int(fine), pass_.displaced, exhaustive_);
     if (waves_.size() < chosen.size()) waves_.resize(chosen.size());
     for (std::size_t wave = 0; wave < chosen.size(); ++wave) {
@@ -77,7 +76,8 @@ class Planner {
       Sketch& sketch =
           waves_[wave][{anchor.surface, solid_[chosen[wave][1]].surface, anchor.z > 0}];
       // Half the way to the next probe.
-      const float spread = float(kEtaStep / 2) * (s.disc ? anchor.r : std::hypot(anchor.r, anchor.z));
+      const float spread =
+          float(kEtaStep / 2) * (s.disc ? anchor.r : std::hypot(anchor.r, anchor.z));
       for (int bin = s.bin(anchor.v - spread); bin <= s.bin(anchor.v + spread); ++bin) {
         sketch.bins |= 1u << bin;
       }
@@ -111,7 +111,8 @@ class Planner {
     };
     solid_.clear();
     std::ranges::copy_if(path_, std::back_inserter(solid_), reliable);
-    if (solid_.size() < 3) solid_.assign(path_.begin(), path_.begin() + std::min<int>(3, path_.size()));
+    if (solid_.size() < 3)
+      solid_.assign(path_.begin(), path_.begin() + std::min<int>(3, path_.size()));
   }
 
   Route route(int anchor, int partner, const Sketch& sketch) const {
@@ -167,13 +168,16 @@ std::vector<Wave> plan_waves(const Geometry& geometry, const Pass& pass, float b
   Planner planner(geometry, pass, present, exhaustive);
   const int z0_steps = std::clamp(int(std::ceil(pass.max_z0 / kZ0StepMm)), 1, 12);
   // Over a very long beam region the steps grow outward, and stay fine where most tracks start.
-  const double power = pass.max_z0 > z0_steps * kZ0StepMm ? std::log(pass.max_z0 / kZ0StepMm) / std::log(z0_steps) : 1;
+  const double power = pass.max_z0 > z0_steps * kZ0StepMm
+                           ? std::log(pass.max_z0 / kZ0StepMm) / std::log(z0_steps)
+                           : 1;
   const int d0_steps = std::min(int(pass.max_d0 / kD0StepMm), 3);
   for (double k : {kStraight, std::max<double>(pass.max_curvature, kStraight)}) {
     for (int i = 0; i <= d0_steps; ++i) {
       const double d0 = i == 0 ? 0 : pass.max_d0 * i / d0_steps;
       for (int j = -z0_steps; j <= z0_steps; ++j) {
-        const double z0 = std::copysign(pass.max_z0 * std::pow(std::abs(j) / double(z0_steps), power), j);
+        const double z0 =
+            std::copysign(pass.max_z0 * std::pow(std::abs(j) / double(z0_steps), power), j);
         // Each z0 has its own offset in eta, so that the probes interleave.
         const double first = -kMaxEta + kEtaStep * (0.3 + j) / (2 * z0_steps + 1);
         for (double eta = first; eta < kMaxEta; eta += kEtaStep) {

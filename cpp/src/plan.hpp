@@ -22,7 +22,7 @@ struct Route {
   int anchor, partner;
   std::uint32_t bins = 0;
   float max_d0 = 0;
-  bool skips = false;  ///< its tracks have no hit on a layer among the three
+  bool skips = false;        ///< its tracks have no hit on a layer among the three
   std::vector<int> thirds;   ///< the first of these that a pair crosses must confirm it
   std::vector<int> inward;   ///< the layers that its tracks can go on to cross, in order
   std::vector<int> outward;  ///< likewise

@@ -30,12 +30,12 @@ struct Trial {
 
 struct TrackHit {
   std::int32_t slot, layer;
-  float slide;                        ///< of a stereo point along its strips, mm
+  float slide;  ///< of a stereo point along its strips, mm
 };
 
 struct Candidate {
   float score;
-  bool sure;  ///< it need not wait for a better candidate to turn up
+  bool sure;                     ///< it need not wait for a better candidate to turn up
   std::int32_t first_hit, hits;  ///< in `Worker::hits`, inside out
   std::int32_t layers;           ///< that it has hits on
   std::int32_t holes;            ///< layers without a hit, before its last one

@@ -18,7 +18,8 @@ struct Seeder::State {
   State(const Tracker& tracker, const Config& settings)
       : geometry(tracker), config(settings), passes(plan_passes(geometry, config)) {}
 
-  /// A busy event shows which layers the caller selected. A sparse one cannot, and affords all routes.
+  /// A busy event shows which layers the caller selected. A sparse one cannot, and affords all
+  /// routes.
   std::shared_ptr<const Plan> plan_for(std::vector<bool> present, bool sparse) {
     constexpr std::size_t kMaxPlans = 64;
     if (sparse) present.assign(present.size(), true);
@@ -87,7 +88,8 @@ Tracks Seeder::find(const Points& points) const {
 Tracks Seeder::fit(const Points& points, float mass) const {
   constexpr std::size_t kTracksPerTask = 256;
   if (!(mass >= 0 && mass < 1e4f)) {
-    throw std::invalid_argument("mass must be between 0 and 10000 GeV, got " + std::to_string(mass));
+    throw std::invalid_argument("mass must be between 0 and 10000 GeV, got " +
+                                std::to_string(mass));
   }
   const QuietFloatingPoint quiet;
   Tracks tracks = find(points);

@@ -1,50 +1,47 @@
 // The seeder's tuned constants. None describes a detector: tolerances follow from its resolutions
-// and matter, and a candidate's score is the log of its odds against chance hits.
+// and its matter. They were chosen on ODD ttbar + 200 events of seeds 1000 to 1999.
 #pragma once
 
-#include <cstdlib>
 namespace unhelix::tuning {
-inline float T(const char* n, float d) { const char* v = std::getenv(n); return v ? std::atof(v) : d; }
-#define TUNE(name, value) inline const float name = ::unhelix::tuning::T(#name, value)
 
-TUNE(kFirstPassCurvature, 6.7e-4f);
-TUNE(kPassRatio, 1.7f);
-TUNE(kSweepCurvature, 3e-3f);
-TUNE(kDisplacedMaxD0, 300);
-TUNE(kDisplacedMaxZ0, 500);
-TUNE(kMaxAnchorIncidence, 0.6f);
-TUNE(kScatterMass, 0.5f);
-TUNE(kTrialGate, 14);
-TUNE(kTrialSlack, 2.5f);
-TUNE(kGate, 28);
-TUNE(kTail, 8);
-TUNE(kHoleScore, -4.5f);
-TUNE(kStopScore, -5);
-TUNE(kDropScore, -3);
-TUNE(kSureScore, 20);
-TUNE(kMinScore, 10);
-TUNE(kMinDisplacedScore, 6);
-TUNE(kFieldNoise, 0.005f);
-TUNE(kOverlapGate, 16);
-inline constexpr int kTrialsPerAnchor = 3;
-TUNE(kLaterD0, 0.25f);
-TUNE(kPtSlack, 0.04f);
-TUNE(kTwinSigmas, 4);
-TUNE(kMaxChance, 1);
-TUNE(kMinTripletScore, 1);
-TUNE(kScorePerLayer, 3);
-TUNE(kFine, 1);
-TUNE(kSureWholeScore, 12);
-TUNE(kSkipScore, -4.5f);
-TUNE(kBeamWidth, 0.03f);
-TUNE(kOffBeamScore, -3);
-TUNE(kSeedMode, 0);
+// Passes. Each clears the hits of its tracks, which thins the next one's wider windows.
+inline constexpr float kFirstPassCurvature = 6.7e-4f;  // 1/mm; 0.9 GeV at 2 T
+inline constexpr float kPassRatio = 1.7f;              // of the curvatures of successive passes
+inline constexpr float kCurvatureSlack = 0.04f;        // a trial's is that rough
+inline constexpr float kSweepCurvature = 3e-3f;        // prompt tracks to clear before displaced
+inline constexpr float kDisplacedMaxD0 = 300, kDisplacedMaxZ0 = 500;  // mm
 
-inline constexpr int kMaxPartnersScanned = 8192;
-inline constexpr int kMaxPairsPerAnchor = 256;
-inline constexpr int kMaxWindowHits = 4096;
-inline constexpr int kMaxWorkPerAnchor = 4000;
-inline constexpr int kMaxCaught = 128;
-inline constexpr int kSparseEventHits = 3000;
+// Routes.
+inline constexpr float kMaxAnchorIncidence = 0.6f;  // sine; a grazing track is poorly predicted
+inline constexpr float kLaterD0 = 0.15f;            // share of the d0 limit after the first wave
+inline constexpr int kSparseEventHits = 3000;       // below it, empty layers are empty by chance
+
+// Tolerances.
+inline constexpr float kScatterMass = 0.5f;   // GeV; keeps slow kaons and protons within the gates
+inline constexpr float kFieldNoise = 0.005f;  // share by which the field may differ between layers
+inline constexpr float kTrialSlack = 2.5f;    // sigmas that a pair's range of curvature counts as
+inline constexpr float kTwinSigmas = 4;       // two trials this close in curvature are one track's
+inline constexpr float kTrialGate = 13, kGate = 26, kOverlapGate = 16;  // chi2 of one hit
+inline constexpr float kMaxChance = 0.5f;  // see `chance`: above it a hit tells nothing
+
+// Scores: logs of the odds that a candidate's hits are a track's and not there by chance.
+inline constexpr float kTail = 8;             // degrees of freedom of the residuals' Student's t
+inline constexpr float kHoleScore = -4.5f;    // sensors miss about one crossing in a hundred
+inline constexpr float kStopScore = -5;       // a hadron may interact and stop
+inline constexpr float kBeamWidth = 0.03f;    // mm
+inline constexpr float kOffBeamScore = -3;    // some prompt tracks come from heavy flavour
+inline constexpr float kDropScore = -3;       // not worth growing further
+inline constexpr float kMinScore = 10;        // of a prompt track over many layers
+inline constexpr float kMinTripletScore = 1;  // of one that could cross only three
+inline constexpr float kScorePerLayer = 3;    // from the one to the other
+inline constexpr float kMinDisplacedScore = 4.5f;  // late tracks are short, and few hits are left
+inline constexpr float kSureScore = 20;            // claims its hits at once
+inline constexpr float kSureWholeScore = 12;       // likewise, if it has no hole
+
+// Caps on the work, which only a dense jet reaches.
+inline constexpr int kTrialsPerAnchor = 3;  // the best ones; dropping the rest is not counted
+inline constexpr int kMaxPartnersScanned = 8192, kMaxPairsPerAnchor = 256;
+inline constexpr int kMaxWindowHits = 4096, kMaxCaught = 128;
+inline constexpr int kMaxWorkPerAnchor = 4000;  // see `Scanner::work`
 
 }  // namespace unhelix::tuning

@@ -40,11 +40,11 @@ class Seeder {
   static constexpr std::size_t kMaxPoints = 20'000'000;
 
   struct Config {
-    float field;             ///< along z at the centre, T
-    float min_pt = 0.9f;     ///< GeV
-    bool displaced = false;  ///< also search without the beam constraint
-    float max_d0 = 2;        ///< of a prompt track, mm
-    float max_z0 = 200;      ///< half length of the beam region, mm
+    float field;                               ///< along z at the centre, T
+    float min_pt = 0.9f;                       ///< GeV
+    bool displaced = false;                    ///< also search without the beam constraint
+    float max_d0 = 3;                          ///< of a prompt track, mm
+    float max_z0 = 200;                        ///< half length of the beam region, mm
     float beam_x = 0, beam_y = 0, beam_z = 0;  ///< centre of the beam region, mm
     int threads = 1;                           ///< within one event; the result is the same
     Isa isa = choose_isa();                    ///< the result is the same

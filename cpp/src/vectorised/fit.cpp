@@ -21,6 +21,10 @@ constexpr float kOutlierChi2 = 10;
 /// Spread of the energy loss in one shell, relative to its mean.
 constexpr float kLossSpread = 0.7f;
 
+constexpr float kPoorChi2PerNdf = 2.5f;
+/// Change of the field from the centre to the end of the tracker that a poor fit allows for.
+constexpr float kEndFieldDoubt = 2;
+
 struct State {
   Helix helix;
   std::array<Vector, kParameters> covariance;
@@ -37,7 +41,8 @@ struct State {
   }
 
   void shift(const Vector& by, Floats times) {
-    helix = corrected(helix, by[kV] * times, by[kPhi] * times, by[kK] * times, by[kZ] * times, by[kT] * times);
+    helix = corrected(helix, by[kV] * times, by[kPhi] * times, by[kK] * times, by[kZ] * times,
+                      by[kT] * times);
   }
 
   /// Apply a linear map, given as a function on vectors.
@@ -53,9 +58,10 @@ struct State {
   void advance(const Step& s) {
     const Floats k = helix.k, t = helix.t;
     transform([&](const Vector& d) -> Vector {
-      const Floats ahead = s.sin_turn * d[kV] + s.across * d[kPhi] + s.across * s.arc * (1 / 3.f) * d[kK];
-      return {s.cos_turn * d[kV] + s.along * d[kPhi] + s.sagging * d[kK], d[kPhi] + s.arc * d[kK] - k * ahead, d[kK],
-              d[kZ] + s.arc * d[kT] - t * ahead, d[kT]};
+      const Floats ahead =
+          s.sin_turn * d[kV] + s.across * d[kPhi] + s.across * s.arc * (1 / 3.f) * d[kK];
+      return {s.cos_turn * d[kV] + s.along * d[kPhi] + s.sagging * d[kK],
+              d[kPhi] + s.arc * d[kK] - k * ahead, d[kK], d[kZ] + s.arc * d[kT] - t * ahead, d[kT]};
     });
     helix = moved(helix, s);
   }
@@ -68,7 +74,8 @@ struct State {
     const Floats per_v = reads.y * helix.cos_phi - reads.x * helix.sin_phi, per_z = reads.z;
     const Floats residual = dot(reads, hit - Position{helix.x, helix.y, helix.z});
     Vector gain;
-    for (int i = 0; i < kParameters; ++i) gain[i] = covariance[i][kV] * per_v + covariance[i][kZ] * per_z;
+    for (int i = 0; i < kParameters; ++i)
+      gain[i] = covariance[i][kV] * per_v + covariance[i][kZ] * per_z;
     const Floats expected = at_least(gain[kV] * per_v + gain[kZ] * per_z, 0) + variance;
     const Floats weight = 1 / max(expected, square(residual) * (1 / kOutlierChi2));
     chi2 += weight * square(residual);
@@ -96,8 +103,9 @@ const Sensor* sensor_at(const SensorPlanes& planes, float x, float y, float z) {
   for (int i = 0; i < std::ssize(planes.sensors); i += kLanes) {
     const auto column = [&](int number) { return load(&planes.columns[number][i]); };
     const Position off = at - Position{column(0), column(1), column(2)};
-    const Floats distance = square(dot(off, {column(3), column(4), column(5)}) * (1 / kOffPlaneMm)) +
-                            square(dot(off, {column(6), column(7), column(8)}) * (1 / kWidthMm));
+    const Floats distance =
+        square(dot(off, {column(3), column(4), column(5)}) * (1 / kOffPlaneMm)) +
+        square(dot(off, {column(6), column(7), column(8)}) * (1 / kWidthMm));
     const Ints nearer = (distance < least) & (x * column(0) + y * column(1) > 0);
     least = nearer ? distance : least;
     best = nearer ? i + lane_numbers() : best;
@@ -126,27 +134,44 @@ class Fitter {
       const std::uint8_t* layer = &tracks_.layers[outermost_[lane]];
       while (layer[-baseline[lane]] == layer[0]) ++baseline[lane];
     }
+    filter(longest, baseline, 0);
+    // A poor fit of good hits means that the field is not as assumed, and a solenoid's is least
+    // sure toward its ends. Fit again, trusting the outer hits less to tell the curvature.
+    const Ints poor = state_.chi2 > kPoorChi2PerNdf * to_floats(2 * size_ - int(kParameters));
+    if (bits(poor)) {
+      const State first = state_;
+      filter(longest, baseline, kEndFieldDoubt / square(geometry_.z_max));
+      assign_where(~poor, state_, first);
+    }
+    write(begin, end);
+  }
+
+ private:
+  /// The curvature may change by the share `doubt` of each change in z squared.
+  void filter(int longest, Ints baseline, float doubt) {
     start(hits(Ints{}), hits(baseline).at);
     for (int i = 1; i < longest; ++i) {
       const Ints done = size_ <= i;
       const Hits hit = hits(done ? size_ - 1 : splat(i));
       const State before = state_;
+      const Floats change = at_most(doubt * abs(square(hit.at.z) - square(state_.helix.z)), 1);
+      state_.covariance[kK][kK] += square(found_k_ * change);
       travel(hit.at);
       measure(hit);
       assign_where(done, state_, before);
     }
     travel({splat(config_.beam_x), splat(config_.beam_y), splat(config_.beam_z)});
-    write(begin, end);
   }
 
- private:
   /// Each lane's hit number `depth`, counted from the outside.
   Hits hits(Ints depth) const {
     const Ints entry = outermost_ - depth, point = gather(tracks_.hits.data(), entry);
     Hits h{};
-    h.at = {gather(points_.x.data(), point), gather(points_.y.data(), point), gather(points_.z.data(), point)};
+    h.at = {gather(points_.x.data(), point), gather(points_.y.data(), point),
+            gather(points_.z.data(), point)};
     const Floats slide = gather(tracks_.slides.data(), entry);
-    const Floats inverse_r = 1 / radius(h.at), cosine = h.at.x * inverse_r, sine = h.at.y * inverse_r;
+    const Floats inverse_r = 1 / radius(h.at), cosine = h.at.x * inverse_r,
+                 sine = h.at.y * inverse_r;
     for (int i = 0; i < kLanes; ++i) {
       const Surface& s = geometry_.surfaces[tracks_.layers[entry[i]]];
       const float lean = s.stereo_angle;
@@ -154,7 +179,9 @@ class Fitter {
       Sensor sensor{{}, {-sine[i], cosine[i], s.disc ? 0 : -lean}, {cosine[i], sine[i], 0}};
       if (!s.disc) sensor.v = {-lean * sine[i], lean * cosine[i], 1};
       float doubt = slide[i] * (s.disc ? kDiscLeanSpread : kCylinderLeanSpread);
-      if (const Sensor* known = s.planes.sensors.empty() ? nullptr : sensor_at(s.planes, h.at.x[i], h.at.y[i], h.at.z[i])) {
+      if (const Sensor* known = s.planes.sensors.empty()
+                                    ? nullptr
+                                    : sensor_at(s.planes, h.at.x[i], h.at.y[i], h.at.z[i])) {
         sensor = *known;
         doubt = 0;
       }
@@ -172,7 +199,8 @@ class Fitter {
     state_ = State{};
     state_.field = bending(geometry_, first.at.z);
     state_.helix = Chord(first.at, next).helix(first.at, found_k_ * state_.field, false);
-    const Floats secant2 = 1 + square(state_.helix.t), offset = 50 * (first.variance_u + first.variance_v);
+    const Floats secant2 = 1 + square(state_.helix.t),
+                 offset = 50 * (first.variance_u + first.variance_v);
     state_.covariance[kV][kV] = offset;
     state_.covariance[kPhi][kPhi] = splat(kUnknownAngleVariance);
     state_.covariance[kK][kK] = unknown_variance(found_k_);
@@ -205,16 +233,19 @@ class Fitter {
     std::array<Floats, 3> angle{}, loss{};
     Floats straggling{};
     for (const Material& shell : geometry_.material) {
-      const Floats share = shell.disc ? (shell.position - from.z) * per_dz : (shell.position - r0) * per_dr;
+      const Floats share =
+          shell.disc ? (shell.position - from.z) * per_dz : (shell.position - r0) * per_dr;
       const Floats v = shell.disc ? r0 + share * (r1 - r0) : from.z + share * (to.z - from.z);
-      const Ints crossed = (share > 0) & (share <= 1) & (v > shell.edges.front()) & (v < shell.edges.back()) & (step.arc > 0);
+      const Ints crossed = (share > 0) & (share <= 1) & (v > shell.edges.front()) &
+                           (v < shell.edges.back()) & (step.arc > 0);
       if (!bits(crossed)) continue;
       Floats x0{};
       for (std::size_t bin = 0; bin < shell.x0.size(); ++bin) {
         x0 = crossed & (v >= shell.edges[bin]) ? splat(shell.x0[bin]) : x0;
       }
       x0 = at_most(x0 * (shell.disc ? disc_path : cylinder_path), 3);
-      const Floats highland = 1 + 0.038f * rough_log(at_least(x0 * particle.inverse_beta2(mass_), 1e-5f));
+      const Floats highland =
+          1 + 0.038f * rough_log(at_least(x0 * particle.inverse_beta2(mass_), 1e-5f));
       const Floats behind = crossed ? (1 - share) * step.arc : Floats{};
       Floats scattered = scattering * x0 * square(highland);
       Floats lost = at_most(x0 * shell.grams_per_x0 * loss_per_gram, 0.1f);
@@ -232,7 +263,8 @@ class Fitter {
 
   /// Many kinks have the covariance of one at their mean distance, and an offset for their spread.
   void scatter(const std::array<Floats, 3>& angle, Floats secant2) {
-    const Floats behind = angle[1] / at_least(angle[0], 1e-20f), spread = at_least(angle[2] - behind * angle[1], 0);
+    const Floats behind = angle[1] / at_least(angle[0], 1e-20f),
+                 spread = at_least(angle[2] - behind * angle[1], 0);
     const Floats k = state_.helix.k, t = state_.helix.t, half2 = 0.5f * behind * behind;
     state_.widen({behind, splat(1.f), Floats{}, -t * k * half2, Floats{}}, angle[0] * secant2);
     // A kink in dip moves momentum between pT and pz.
@@ -243,7 +275,8 @@ class Fitter {
 
   /// Take the curvature for the field half way to `z`.
   void enter_field(Floats z) {
-    const Floats field = bending(geometry_, 0.5f * (state_.helix.z + z)), change = field / state_.field;
+    const Floats field = bending(geometry_, 0.5f * (state_.helix.z + z)),
+                 change = field / state_.field;
     state_.field = field;
     state_.helix.k *= change;
     state_.transform([&](Vector d) {
@@ -255,12 +288,15 @@ class Fitter {
 
   void write(std::size_t begin, std::size_t end) {
     const Helix& h = state_.helix;
-    const Floats phi = atan2(-h.sin_phi, -h.cos_phi), d0 = impact(h, config_.beam_x, config_.beam_y);
+    const Floats phi = atan2(-h.sin_phi, -h.cos_phi),
+                 d0 = impact(h, config_.beam_x, config_.beam_y);
     const Floats per_k = 1 / (kGeVPerTeslaMm * config_.field * state_.field);
-    const Floats q_over_pt = per_k * nonzero(h.k, 1e-9f), sine2 = 1 / (1 + h.t * h.t), sine = sqrt(sine2);
+    const Floats q_over_pt = per_k * nonzero(h.k, 1e-9f), sine2 = 1 / (1 + h.t * h.t),
+                 sine = sqrt(sine2);
     // To d0, z0, phi, theta and q/p. The filter ran inward, so d0 = -v.
     state_.transform([&](const Vector& d) -> Vector {
-      return {-d[kV], d[kZ], d[kPhi], sine2 * d[kT], sine * (per_k * d[kK] - q_over_pt * h.t * sine2 * d[kT])};
+      return {-d[kV], d[kZ], d[kPhi], sine2 * d[kT],
+              sine * (per_k * d[kK] - q_over_pt * h.t * sine2 * d[kT])};
     });
     for (std::size_t track = begin; track < end; ++track) {
       const int i = int(track - begin);
@@ -273,7 +309,8 @@ class Fitter {
       tracks_.chi2[track] = state_.chi2[i];
       tracks_.ndf[track] = 2 * size_[i] - kParameters;
       for (int n = 0; n < 25; ++n) {
-        tracks_.covariance[25 * track + n] = state_.covariance[std::max(n / 5, n % 5)][std::min(n / 5, n % 5)][i];
+        tracks_.covariance[25 * track + n] =
+            state_.covariance[std::max(n / 5, n % 5)][std::min(n / 5, n % 5)][i];
       }
     }
   }

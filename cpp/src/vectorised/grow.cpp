@@ -73,9 +73,12 @@ Link with_mate(const HitIndex& index, const Surface& s, const Estimate& e, const
   const Floats axial = e.c.zz + square(r.ahead) * e.c.tt + in.axial_variance;
   const Floats chi2 = square(r.radial) / radial + square(r.axial) / axial;
   const Floats rise = second.z - first.z;
-  const Floats further = s.disc ? ((e.helix.t > 0) == -int(outward) ? rise : -rise)
-                                : 0.5f * in.inverse_r * (square(second.x) + square(second.y) - square(first.x) - square(first.y));
-  const Ints mated = (other > 0) & (chi2 < tuning::kOverlapGate) & (abs(further) > kSensorSpacingMm);
+  const Floats further =
+      s.disc ? ((e.helix.t > 0) == -int(outward) ? rise : -rise)
+             : 0.5f * in.inverse_r *
+                   (square(second.x) + square(second.y) - square(first.x) - square(first.y));
+  const Ints mated =
+      (other > 0) & (chi2 < tuning::kOverlapGate) & (abs(further) > kSensorSpacingMm);
   link.slot = mated & (further < 0) ? other : own;
   link.mate = mated & (further < 0 ? own : other);
   return link;
@@ -148,8 +151,10 @@ class Grower {
   /// Scattering and energy loss on a layer, in the lanes of `mask`.
   void traverse(Bundle& b, const Surface& s, const Incidence& in, Ints mask, bool outward) const {
     Estimate& e = b.estimate;
-    const Particle particle(geometry_.uniform_field ? e.helix.k : e.helix.k / b.field, e.helix.t, search_.config.field);
-    const Floats x0 = look_up(s.x0, bin_on(s, in.v)) * in.inverse_rate * rough_sqrt(particle.secant2());
+    const Particle particle(geometry_.uniform_field ? e.helix.k : e.helix.k / b.field, e.helix.t,
+                            search_.config.field);
+    const Floats x0 =
+        look_up(s.x0, bin_on(s, in.v)) * in.inverse_rate * rough_sqrt(particle.secant2());
     const Floats crossed = mask ? at_most(x0, 1) : Floats{};
     e.scatter(particle, crossed * particle.scattering(tuning::kScatterMass));
     // A pion's loss is expected, and a heavier particle's is allowed for.
@@ -157,7 +162,8 @@ class Grower {
     const Floats loss = at_most(crossed * kGramsPerX0 * particle.loss(kPionMass), 0.1f);
     const Floats doubt = at_most(loss * particle.inverse_beta2(tuning::kScatterMass), 0.2f);
     e.scale_curvature(outward ? 1 + loss : 1 - loss);
-    e.c.kk += square(e.helix.k) * (square(doubt) + (mask ? splat(square(tuning::kFieldNoise)) : Floats{}));
+    e.c.kk += square(e.helix.k) *
+              (square(doubt) + (mask ? splat(square(tuning::kFieldNoise)) : Floats{}));
   }
 
   /// Take the curvature for the field half way to `z`.
@@ -220,7 +226,8 @@ class Grower {
 
   /// Whether the curvature may yet turn out to be one that the pass looks for.
   Ints stiff_enough(const Bundle& b) const {
-    const Floats excess = abs(b.estimate.helix.k) - abs(b.field) * (search_.pass.max_curvature * (1 + tuning::kPtSlack));
+    const Floats excess = abs(b.estimate.helix.k) - abs(b.field) * (search_.pass.max_curvature *
+                                                                    (1 + tuning::kCurvatureSlack));
     return excess * abs(excess) < 9 * b.estimate.c.kk;
   }
 
@@ -235,7 +242,7 @@ class Grower {
     b.alive = valid;
     b.anchor = gather(&trials[0].anchor, at);
     b.partner = gather(&trials[0].partner, at);
-    b.score = gather(&trials[0].score, at) + (route_.skips ? tuning::kSkipScore : 0);
+    b.score = gather(&trials[0].score, at) + (route_.skips ? tuning::kHoleScore : 0);
     b.holes = splat(int(route_.skips));
     b.trail = splat(-1);
     const Position outer = position(index_, b.anchor), middle = position(index_, b.partner);
@@ -251,11 +258,18 @@ class Grower {
 
   /// The variances are those of the helix alone.
   static Target target(const Helix& h, const Incidence& in, Floats radial, Floats axial) {
-    return {in.r, turns(h.x, h.y), h.z, h.t / nonzero(in.outward, 0.15f), radial + in.radial_variance, axial + in.axial_variance};
+    return {in.r,
+            turns(h.x, h.y),
+            h.z,
+            h.t / nonzero(in.outward, 0.15f),
+            radial + in.radial_variance,
+            axial + in.axial_variance};
   }
 
-  void ask(int query, const Surface& s, int layer, const Helix& h, const Target& at, const Incidence& in, Ints lanes, float gate) {
-    scratch_.queries[query] = {h, 1 / at.radial_variance, 1 / at.axial_variance, chance(index_.layers[layer], s, at, in)};
+  void ask(int query, const Surface& s, int layer, const Helix& h, const Target& at,
+           const Incidence& in, Ints lanes, float gate) {
+    scratch_.queries[query] = {h, 1 / at.radial_variance, 1 / at.axial_variance,
+                               chance(index_.layers[layer], s, at, in)};
     scratch_.scanner.add(query, window_around(s, at, in, gate), lanes);
   }
 
@@ -297,7 +311,8 @@ class Grower {
       a.going &= covered.near;
       if (!bits(a.going)) continue;
       // Where a chance hit is as likely as the track's own, there is nothing to learn.
-      const Ints telling = a.going & (chance(index_.layers[layer], s, at, a.in) < tuning::kMaxChance);
+      const Ints telling =
+          a.going & (chance(index_.layers[layer], s, at, a.in) < tuning::kMaxChance);
       a.expected = telling & covered.inside;
       ask(count * places, s, layer, h, at, a.in, telling, tuning::kGate);
       if (places == 2) {
@@ -305,7 +320,8 @@ class Grower {
         const Position there = slid({h.x, h.y, h.z}, slide, s);
         Incidence widened = allow_for_slide(a.in, h, slide, s);
         h.x = there.x, h.y = there.y, h.z = there.z, widened.r = radius(there);
-        ask(count * places + 1, s, layer, h, target(h, widened, c.vv, c.zz), widened, telling, tuning::kGate);
+        ask(count * places + 1, s, layer, h, target(h, widened, c.vv, c.zz), widened, telling,
+            tuning::kGate);
       }
       arrived[count++] = &b;
     }
@@ -333,7 +349,8 @@ class Grower {
     }
     a.estimate = b.estimate.after(step_by(b.estimate.helix.k, reach));
     a.in = incidence(a.estimate.helix, s, s.disc ? radius(a.estimate.helix) : splat(s.position));
-    a.going = going;
+    // A disc beyond the beam is not on the way in.
+    a.going = outward ? going : going & (a.in.outward < 0);
     return true;
   }
 
@@ -354,7 +371,8 @@ class Grower {
       weighed.radial_variance = taken ? weighed.radial_variance : splat(1e20f);
       weighed.axial_variance = taken ? weighed.axial_variance : splat(1e20f);
       b.chi2 += e.update(r, weighed);
-      record(b, taken, layer, with_mate(index_, s, e, weighed, hit.slot, taken & hit.runner_up, slide, outward));
+      record(b, taken, layer,
+             with_mate(index_, s, e, weighed, hit.slot, taken & hit.runner_up, slide, outward));
     }
     assign_where(a.going, b.estimate, e);
     traverse(b, s, in, a.going, outward);
@@ -370,7 +388,8 @@ class Grower {
     if (outward) {
       b.alive &= ~ended | (b.score + tuning::kStopScore > least_score(b));
     } else if (!search_.pass.displaced) {
-      b.alive &= (~ended | (b.score > tuning::kSureScore)) & (b.score + b.pending > tuning::kDropScore);
+      b.alive &=
+          (~ended | (b.score > tuning::kSureScore)) & (b.score + b.pending > tuning::kDropScore);
     }
   }
 
@@ -392,19 +411,23 @@ class Grower {
     const auto& config = search_.config;
     if (!geometry_.uniform_field) enter_field(b, splat(config.beam_z));
     const Helix& last = b.estimate.helix;
-    const auto [h, c] = b.estimate.after(step_by(last.k, reach_to(last, splat(config.beam_x), splat(config.beam_y))));
+    const auto [h, c] = b.estimate.after(
+        step_by(last.k, reach_to(last, splat(config.beam_x), splat(config.beam_y))));
     const Floats d0 = impact(h, config.beam_x, config.beam_y);
     b.alive &= abs(d0) < pass.max_d0 + 3 * sqrt(c.vv);
     b.alive &= abs(h.z - config.beam_z) < pass.max_z0 + 3 * sqrt(c.zz);
     if (!pass.displaced) {
       // Most tracks come from the beam line itself, and chance ones from anywhere within the limit.
       const Floats variance = c.vv + square(tuning::kBeamWidth);
-      const Floats on_beam = 0.5f * rough_log(1 + square(pass.max_d0) / variance) - misfit(square(d0) / variance);
+      const Floats on_beam =
+          0.5f * rough_log(1 + square(pass.max_d0) / variance) - misfit(square(d0) / variance);
       b.score += at_least(on_beam, tuning::kOffBeamScore) + b.pending;
     }
     b.holes += std::exchange(b.missed, Ints{});
     b.pending = Floats{};
-    b.perigee = {-h.k / b.field, c.kk / square(b.field), d0, h.z, atan2(-h.sin_phi, -h.cos_phi), -h.t, b.trail};
+    b.perigee = {
+        -h.k / b.field, c.kk / square(b.field), d0, h.z, atan2(-h.sin_phi, -h.cos_phi), -h.t,
+        b.trail};
     b.trail = splat(-1);
   }
 
@@ -413,7 +436,8 @@ class Grower {
     const Position middle = position(index_, b.partner), outer = position(index_, b.anchor);
     const Floats k = b.perigee.k, field = bending(geometry_, outer.z);
     // That curvature has seen these two hits already, and has changed on the way.
-    place(b, middle, outer, route_.partner, k * field, 2 * b.perigee.k_variance + square(0.02f * k));
+    place(b, middle, outer, route_.partner, k * field,
+          2 * b.perigee.k_variance + square(0.02f * k));
     take(b, outer, route_.anchor, true);
     b.layer = splat(route_.anchor);
   }
@@ -422,7 +446,8 @@ class Grower {
   Floats least_score(const Bundle& b) const {
     if (search_.pass.displaced) return splat(tuning::kMinDisplacedScore);
     const Floats beyond_three = to_floats(b.hits + b.missed - 3);
-    return at_most(tuning::kMinTripletScore + tuning::kScorePerLayer * beyond_three, tuning::kMinScore);
+    return at_most(tuning::kMinTripletScore + tuning::kScorePerLayer * beyond_three,
+                   tuning::kMinScore);
   }
 
   void judge(Bundle& b) const {
@@ -442,14 +467,17 @@ class Grower {
     const Position inner = position(index_, b.third);
     const Chord chord(middle, outer);
     const Link anchor = trial_hit(chord.helix(outer, p.k, true), b.anchor, route_.anchor, b.alive);
-    const Link partner = trial_hit(chord.helix(middle, p.k, false), b.partner, route_.partner, b.alive);
+    const Link partner =
+        trial_hit(chord.helix(middle, p.k, false), b.partner, route_.partner, b.alive);
     const Ints whole = (b.holes + b.missed == 0) & -int(!search_.pass.displaced);
-    const Ints sure = b.score > (whole ? splat(tuning::kSureWholeScore) : splat(tuning::kSureScore));
+    const Ints sure =
+        b.score > (whole ? splat(tuning::kSureWholeScore) : splat(tuning::kSureScore));
     const Floats k_error = sqrt(p.k_variance);
     for (int layer : route_.thirds) {
       const Ints lanes = b.alive & (b.third_layer == layer);
       if (!bits(lanes)) continue;
-      const Link third = trial_hit(Chord(inner, middle).helix(inner, p.k, false), b.third, layer, lanes);
+      const Link third =
+          trial_hit(Chord(inner, middle).helix(inner, p.k, false), b.third, layer, lanes);
       for_each_bit(bits(lanes), [&](int i) {
         auto& hits = found_.hits;
         const auto begin = std::int32_t(hits.size());
@@ -459,8 +487,9 @@ class Grower {
         out = retrace(b.trail[i], true, out);
         const auto count = std::int32_t(out - &hits[begin]);
         hits.resize(begin + count);
-        found_.candidates.push_back({b.score[i], sure[i] != 0, begin, count, b.hits[i], b.holes[i], p.k[i],
-                                     k_error[i], p.d0[i], p.z0[i], p.phi[i], p.t[i], b.chi2[i]});
+        found_.candidates.push_back({b.score[i], sure[i] != 0, begin, count, b.hits[i], b.holes[i],
+                                     p.k[i], k_error[i], p.d0[i], p.z0[i], p.phi[i], p.t[i],
+                                     b.chi2[i]});
       });
     }
   }
@@ -500,8 +529,7 @@ class Grower {
 namespace unhelix {
 
 template <>
-void grow_peaks<UNHELIX_ISA::kIsa>(const Search& search, const Route& route,
-Worker& worker) {
+void grow_peaks<UNHELIX_ISA::kIsa>(const Search& search, const Route& route, Worker& worker) {
   auto& scratch = worker.growth_scratch.as<UNHELIX_ISA::Scratch>();
   UNHELIX_ISA::Grower(search, route, scratch, worker).run(worker.trials);
 }

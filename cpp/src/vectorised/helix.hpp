@@ -10,9 +10,15 @@ struct Position {
   Floats x, y, z;
 };
 
-inline Position operator-(const Position& a, const Position& b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
-inline Position operator*(const Position& a, Floats times) { return {a.x * times, a.y * times, a.z * times}; }
-inline Floats dot(const Position& a, const Position& b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+inline Position operator-(const Position& a, const Position& b) {
+  return {a.x - b.x, a.y - b.y, a.z - b.z};
+}
+inline Position operator*(const Position& a, Floats times) {
+  return {a.x * times, a.y * times, a.z * times};
+}
+inline Floats dot(const Position& a, const Position& b) {
+  return a.x * b.x + a.y * b.y + a.z * b.z;
+}
 inline Position cross(const Position& a, const Position& b) {
   return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
@@ -36,12 +42,17 @@ inline Helix corrected(const Helix& h, Floats across, Floats turn, Floats k, Flo
   constexpr float kMaxCurvature = 0.05f;  // keeps the helix of a nonsense candidate finite
   turn = clamp(turn, -0.3f, 0.3f);
   const Floats cosine = cosine_of(turn * turn);
-  return {h.x - across * h.sin_phi, h.y + across * h.cos_phi, h.z + z,
-          h.cos_phi * cosine - turn * h.sin_phi, h.sin_phi * cosine + turn * h.cos_phi,
-          clamp(h.k + k, -kMaxCurvature, kMaxCurvature), clamp(h.t + t, -1e3f, 1e3f)};
+  return {h.x - across * h.sin_phi,
+          h.y + across * h.cos_phi,
+          h.z + z,
+          h.cos_phi * cosine - turn * h.sin_phi,
+          h.sin_phi * cosine + turn * h.cos_phi,
+          clamp(h.k + k, -kMaxCurvature, kMaxCurvature),
+          clamp(h.t + t, -1e3f, 1e3f)};
 }
 
-// A filter starts from variances that say next to nothing, yet leave single precision enough digits.
+// A filter starts from variances that say next to nothing, yet leave single precision enough
+// digits.
 inline constexpr float kUnknownAngleVariance = 2e-3f;
 inline Floats unknown_variance(Floats curvature) { return square(0.4f * abs(curvature) + 1e-4f); }
 /// Rounding in an update must not take a variance to zero or below.
@@ -86,7 +97,11 @@ inline constexpr float kMaxHalfTurnTangent = 1.5f;
 inline Step step_by(Floats k, Floats reach) {
   const Floats q = 0.5f * k * reach, q2 = q * q, inverse = 1 / (1 + q2);
   const Floats along = reach * inverse;
-  return {along,     along * q, (1 - q2) * inverse, k * along, reach * atan_ratio(q2),
+  return {along,
+          along * q,
+          (1 - q2) * inverse,
+          k * along,
+          reach * atan_ratio(q2),
           0.5f * along * reach};
 }
 
@@ -130,8 +145,8 @@ inline Floats reach_to(const Helix& h, const Surface& surface, bool outward, Int
 /// Signed curvature of the circle through three points in this order.
 inline Floats curvature_through(const Position& a, const Position& b, const Position& c) {
   const Floats x1 = b.x - a.x, y1 = b.y - a.y, x2 = c.x - b.x, y2 = c.y - b.y;
-  const Floats sides2 = (x1 * x1 + y1 * y1) * (x2 * x2 + y2 * y2) *
-                        (square(x1 + x2) + square(y1 + y2));
+  const Floats sides2 =
+      (x1 * x1 + y1 * y1) * (x2 * x2 + y2 * y2) * (square(x1 + x2) + square(y1 + y2));
   return 2 * (x1 * y2 - y1 * x2) / sqrt(at_least(sides2, 1e-6f));
 }
 
@@ -170,7 +185,7 @@ inline Floats radius(const Point& p) {
 struct Incidence {
   Floats r, inverse_r;
   Floats outward;       ///< cosine of its angle to the radial line in the bending plane
-  Floats sine;  ///< of that angle, unsigned
+  Floats sine;          ///< of that angle, unsigned
   Floats v;             ///< z on a cylinder, r on a disc
   Floats inverse_rate;  ///< transverse path per depth into the layer
   Floats slope;         ///< change of azimuthal position per depth; signed
@@ -192,7 +207,8 @@ inline Incidence incidence(const Helix& h, const Surface& s, Floats r) {
   const Floats cos2 = square(in.outward), sin2 = square(sideways);
   const float around = square(s.sigma_u), out = s.disc ? square(s.sigma_v) : 0;
   in.radial_variance = around * cos2 + out * sin2 + 1e-8f;
-  in.axial_variance = square(h.t) * (around * sin2 + out * cos2) + (s.disc ? 1e-8f : square(s.sigma_v));
+  in.axial_variance =
+      square(h.t) * (around * sin2 + out * cos2) + (s.disc ? 1e-8f : square(s.sigma_v));
   return in;
 }
 
@@ -200,8 +216,10 @@ inline Incidence incidence(const Helix& h, const Surface& s) { return incidence(
 
 /// The point `slide` mm along the strips from `at`, on a stereo layer.
 inline Position slid(const Position& at, Floats slide, const Surface& s) {
-  const Floats per_r = slide / radius(at), out = s.disc ? per_r : Floats{}, round = s.stereo_angle * per_r;
-  return {at.x + out * at.x - round * at.y, at.y + out * at.y + round * at.x, s.disc ? at.z : at.z + slide};
+  const Floats per_r = slide / radius(at), out = s.disc ? per_r : Floats{},
+               round = s.stereo_angle * per_r;
+  return {at.x + out * at.x - round * at.y, at.y + out * at.y + round * at.x,
+          s.disc ? at.z : at.z + slide};
 }
 
 // The errors of a point that slid, per mm: which side of which module it is on is not known.

@@ -7,10 +7,10 @@
 namespace unhelix::UNHELIX_ISA {
 namespace {
 
-constexpr int kPhiBits = 22;      // a key is the layer, then phi to this many bits
+constexpr int kPhiBits = 22;  // a key is the layer, then phi to this many bits
 constexpr int kPhiMask = (1 << kPhiBits) - 1;
 constexpr int kPrefetchAhead = 48;
-constexpr int kOffLayer = 255;    // the layer of a point that lies on none
+constexpr int kOffLayer = 255;      // the layer of a point that lies on none
 constexpr float kFarAwayMm = 1e6f;  // beyond any detector, and safe to square
 
 /// Few enough bins to fill quickly, and enough that a small window is one chunk.
@@ -159,7 +159,8 @@ void drop_repeats(const HitIndex::Range& layer, HitIndex& index) {
     for (int step = 1; step <= kNeighbours; ++step) repeated |= z == load(&index.z[slot + step]);
     for_each_bit(bits(repeated) & first(end - slot), [&](int lane) {
       const auto& hit = index.hits[slot + lane];
-      for (int next = slot + lane + 1; next < std::min(slot + lane + 1 + kNeighbours, end); ++next) {
+      for (int next = slot + lane + 1; next < std::min(slot + lane + 1 + kNeighbours, end);
+           ++next) {
         const auto& other = index.hits[next];
         if (hit.x == other.x && hit.y == other.y && hit.z == other.z) index.claim(slot + lane);
       }

@@ -218,7 +218,8 @@ inline Floats atan2(Floats y, Floats x) {
 
 /// Azimuth in turns from 0 to 1, to 4e-7.
 inline Floats turns(Floats x, Floats y) {
-  const Floats ax = abs(x), ay = abs(y), q = (ay - ax) / at_least(ay + ax, 1e-20f), q2 = q * q, q4 = q2 * q2;
+  const Floats ax = abs(x), ay = abs(y), q = (ay - ax) / at_least(ay + ax, 1e-20f), q2 = q * q,
+               q4 = q2 * q2;
   const Floats quadrant =
       0.125f + q * ((0.15915132f - 0.05293865f * q2) + q4 * (0.03080289f - 0.01852985f * q2) +
                     q4 * q4 * (0.00837937f - 0.00186537f * q2));

@@ -17,7 +17,9 @@ class Particle {
   Floats inverse_beta2(float mass) const { return 1 + mass * mass * inverse_p2_; }
 
   /// Variance of the projected scattering angle per radiation length, at Highland's leading term.
-  Floats scattering(float mass) const { return square(0.0136f) * inverse_p2_ * inverse_beta2(mass); }
+  Floats scattering(float mass) const {
+    return square(0.0136f) * inverse_p2_ * inverse_beta2(mass);
+  }
 
   /// Share of the momentum lost per g/cm2: Bethe's formula for light matter, level at high energy.
   Floats loss(float mass) const {
@@ -36,11 +38,13 @@ class Particle {
 /// it also fans out, and for a track from the beam the radial part adds z/2 times the gradient.
 inline Floats bending(const Geometry& geometry, Floats z) {
   if (geometry.uniform_field) return splat(1.f);
-  const Floats depth = abs(z), place = at_most(depth * geometry.field_bins_per_mm, Geometry::kFieldBins - 0.5f);
+  const Floats depth = abs(z),
+               place = at_most(depth * geometry.field_bins_per_mm, Geometry::kFieldBins - 0.5f);
   const Ints bin = to_ints(place);
   const Floats gradient = gather(geometry.field_gradient.data(), bin);
   const Floats from_centre = (place - to_floats(bin) - 0.5f) / geometry.field_bins_per_mm;
-  return nonzero(gather(geometry.field.data(), bin) + gradient * (from_centre + 0.5f * depth), 0.05f);
+  return nonzero(gather(geometry.field.data(), bin) + gradient * (from_centre + 0.5f * depth),
+                 0.05f);
 }
 
 /// Variance that a curvature gains on entering a `field` that is `change` times the last. A profile

@@ -70,7 +70,8 @@ class Scanner {
       slot += wide & ((size - kMostScanned) >> 1);  // keep the middle
       size = wide ? splat(kMostScanned) : size;
     }
-    open_ = keep_open(open_, bits(lanes & (size > 0)), at + lane_numbers(), slot, size, splat(kMostCaught));
+    open_ = keep_open(open_, bits(lanes & (size > 0)), at + lane_numbers(), slot, size,
+                      splat(kMostCaught));
   }
 
   /// Fill `slots` and `owners`, and return how many hits the windows hold.
@@ -157,7 +158,8 @@ class Scanner {
       runs = keep_run(runs, owner, slot, inside);
       const Ints room = load(room_ + j) - popcount(inside), more = valid & (left > count);
       capped_ += std::popcount(bits(more & (room <= 0)));
-      still_open = keep_open(still_open, bits(more & (room > 0)), owner, slot + count, left - count, room);
+      still_open =
+          keep_open(still_open, bits(more & (room > 0)), owner, slot + count, left - count, room);
     }
     open_ = still_open;
     return runs;
@@ -177,7 +179,8 @@ class Scanner {
       int left = 0;
       for (int j = 0; j < runs; j += kLanes) {
         const Ints owner = load(run_owner_ + j), slot = load(run_slot_ + j);
-        const Ints inside = (j + lane_numbers() < runs) & load(run_inside_ + j), rest = without_lowest_bit(inside);
+        const Ints inside = (j + lane_numbers() < runs) & load(run_inside_ + j),
+                   rest = without_lowest_bit(inside);
         store(owners + count + j, owner);
         store(slots + count + j, slot + bit_number(inside ^ rest));
         left = keep_run(left, owner, slot, rest);
@@ -190,7 +193,8 @@ class Scanner {
   const HitIndex* index_ = nullptr;
   HitIndex::Range layer_;
   int open_ = 0, caught_ = 0, capped_ = 0, chunks_ = 0;
-  alignas(64) float low_z_[kWindows], low_slope_[kWindows], high_z_[kWindows], high_slope_[kWindows];
+  alignas(64) float low_z_[kWindows], low_slope_[kWindows], high_z_[kWindows],
+      high_slope_[kWindows];
   // The windows that have slots left to scan.
   static constexpr int kOpen = kWindows + 16;
   alignas(64) std::int32_t owner_[kOpen], slot_[kOpen], left_[kOpen], room_[kOpen], inside_[kOpen];

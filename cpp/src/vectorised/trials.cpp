@@ -12,7 +12,8 @@ namespace unhelix::UNHELIX_ISA {
 namespace {
 
 constexpr int kAnchorBatch = 128;
-using PartnerScanner = Scanner<kAnchorBatch, 32, tuning::kMaxPairsPerAnchor, tuning::kMaxPartnersScanned>;
+using PartnerScanner =
+    Scanner<kAnchorBatch, 32, tuning::kMaxPairsPerAnchor, tuning::kMaxPartnersScanned>;
 
 /// Pairs, one a lane, at the partner.
 struct Pairs {
@@ -57,7 +58,7 @@ class TrialFinder {
         route_(route),
         outer_(search.geometry.surfaces[route.anchor]),
         inner_(search.geometry.surfaces[route.partner]),
-        max_bend_(0.5f * search.pass.max_curvature * (1 + tuning::kPtSlack)),
+        max_bend_(0.5f * search.pass.max_curvature * (1 + tuning::kCurvatureSlack)),
         beam_r_(std::hypot(search.config.beam_x, search.config.beam_y)),
         max_lean_(route.max_d0 + 0.3f * beam_r_),
         s_(scratch),
@@ -97,7 +98,8 @@ class TrialFinder {
     constexpr int kBatch = HitScanner::kVectors * kLanes;
     // Pairs come one from each anchor's chunks in turn, so a cut leaves every anchor some.
     int done = 0;
-    for (int work = 0; done < pairs && work < kAnchorBatch * tuning::kMaxWorkPerAnchor; done += kBatch) {
+    for (int work = 0; done < pairs && work < kAnchorBatch * tuning::kMaxWorkPerAnchor;
+         done += kBatch) {
       work += try_pairs(done, std::min(kBatch, pairs - done));
     }
     if (done < pairs) capped_ += count;
@@ -138,14 +140,17 @@ class TrialFinder {
     const Floats centre = beam_z - 0.5f * copysign(overshoot, z - beam_z);
     const Floats half = max_z0 + blur + 0.5f * overshoot + beam_r_ * rise * inverse_r;
     const Floats low = centre - half, high = centre + half;
-    return {turns, at_least(swing, 0) * (0.5f / kPi), low, (z - low) * inverse_r, high, (z - high) * inverse_r};
+    return {turns, at_least(swing, 0) * (0.5f / kPi),
+            low,   (z - low) * inverse_r,
+            high,  (z - high) * inverse_r};
   }
 
   /// Returns the work that it took.
   int try_pairs(int first_pair, int count) {
     int work = 0;
     const int vectors = (count + kLanes - 1) / kLanes;
-    for (int v = 0; v < vectors; ++v) join(first_pair + v * kLanes, count - v * kLanes, s_.pairs[v]);
+    for (int v = 0; v < vectors; ++v)
+      join(first_pair + v * kLanes, count - v * kLanes, s_.pairs[v]);
     for (int v = 0; v < vectors; ++v) weigh(s_.pairs[v]);
     for (int number = 0; number < std::ssize(route_.thirds); ++number) {
       const int layer = route_.thirds[number];
@@ -182,7 +187,8 @@ class TrialFinder {
   void join(int first_pair, int count, Pairs& p) const {
     const std::int32_t* owners = s_.partners.owners + first_pair;
     const std::int32_t* slots = s_.partners.slots + first_pair;
-    const auto [ax, ay, az, unused] = fetch(index_, [&](int lane) { return s_.anchors[owners[lane]]; });
+    const auto [ax, ay, az, unused] =
+        fetch(index_, [&](int lane) { return s_.anchors[owners[lane]]; });
     const auto [x, y, z, turns] = fetch(index_, [&](int lane) { return slots[lane]; });
     const Position outer{ax, ay, az}, inner{x, y, z};
     const Chord chord(inner, outer);
@@ -195,7 +201,8 @@ class TrialFinder {
     p.inverse_chord = chord.inverse;
 
     const Floats miss = (x * chord.dy - y * chord.dx) * chord.inverse;
-    const Floats from_beam = miss - (search_.config.beam_x * y - search_.config.beam_y * x) * p.inverse_r;
+    const Floats from_beam =
+        miss - (search_.config.beam_x * y - search_.config.beam_y * x) * p.inverse_r;
     const Floats low = at_least((from_beam - max_lean_) * inverse_product, -max_bend_);
     const Floats high = at_most((from_beam + max_lean_) * inverse_product, max_bend_);
     p.open = (low <= high) & (lane_numbers() < count);
@@ -207,10 +214,12 @@ class TrialFinder {
 
   /// Scattering at the partner turns the helix, and further in it spoils the beam constraint.
   void weigh(Pairs& p) const {
-    const Floats bend = search_.pass.displaced ? splat(0.7f * max_bend_) : abs(p.bend) + rough_sqrt(p.bend_variance);
+    const Floats bend = search_.pass.displaced ? splat(0.7f * max_bend_)
+                                               : abs(p.bend) + rough_sqrt(p.bend_variance);
     const Particle particle(2 * bend, p.t, search_.config.field);
     const Floats x0 = look_up(inner_.x0, bin_on(inner_, inner_.disc ? p.r : p.z));
-    const Floats path = inner_.disc ? 1 + 0.5f / at_least(p.t * p.t, 0.05f) : rough_sqrt(particle.secant2());
+    const Floats path =
+        inner_.disc ? 1 + 0.5f / at_least(p.t * p.t, 0.05f) : rough_sqrt(particle.secant2());
     p.kink = particle.scattering(tuning::kScatterMass) * x0 * path * particle.secant2();
     p.bend_variance += p.kink * square(p.inverse_r);
     if (!search_.geometry.uniform_field) {
@@ -249,7 +258,8 @@ class TrialFinder {
     }
     at.turns = p.turns - swing * (1 + square(swing) * (1 / 6.f)) * (0.5f / kPi);
 
-    const Floats sine = clamp(p.bend * at.r + p.lean * in.inverse_r, -0.9f, 0.9f), sine2 = sine * sine;
+    const Floats sine = clamp(p.bend * at.r + p.lean * in.inverse_r, -0.9f, 0.9f),
+                 sine2 = sine * sine;
     const Floats secant = 1 + sine2 * (0.5f + sine2 * (0.375f + 0.8f * sine2)), t2 = p.t * p.t;
     at.z_per_r = p.t * secant;
     in.v = kDisc ? at.r : at.z;
@@ -257,7 +267,8 @@ class TrialFinder {
     in.inverse_rate = kDisc ? 1 / at_least(abs(p.t), 0.15f) : secant;
     in.slope = sine * in.inverse_rate;
 
-    const Floats scattered = p.kink * square(chord), sagged = p.bend_variance * square(chord * (chord + p.chord));
+    const Floats scattered = p.kink * square(chord),
+                 sagged = p.bend_variance * square(chord * (chord + p.chord));
     // Resolutions in the three directions, summed over the three hits.
     const Floats lever = chord * p.inverse_chord;
     const auto summed = [&](auto sigma) {
@@ -267,15 +278,23 @@ class TrialFinder {
     const Floats radial = summed([](const Layer& l) { return l.disc ? l.sigma_v : 0.f; });
     const Floats axial = summed([](const Layer& l) { return l.disc ? 0.f : l.sigma_v; });
     at.radial_variance = sagged + scattered + azimuthal + radial * sine2;
-    at.axial_variance = scattered * (1 + t2) + axial + t2 * (radial + at.radial_variance * sine2) + 1e-8f;
+    at.axial_variance =
+        scattered * (1 + t2) + axial + t2 * (radial + at.radial_variance * sine2) + 1e-8f;
 
     const Coverage covered = coverage(s, at, in);
-    s_.thirds.add(vector, window_around(s, at, in, tuning::kTrialGate), reaches & covered.near);
+    const Floats by_chance = chance(index_.layers[layer], s, at, in);
+    s_.thirds.add(vector, window_around(s, at, in, tuning::kTrialGate),
+                  reaches & covered.near & (by_chance < tuning::kMaxChance));
     const Floats inverse = 1 / (at.radial_variance * at.axial_variance * square(secant));
-    s_.aims[vector] = {at.r, at.turns, at.z, at.z_per_r, sine * secant * in.inverse_r * (0.5f / kPi),
+    s_.aims[vector] = {at.r,
+                       at.turns,
+                       at.z,
+                       at.z_per_r,
+                       sine * secant * in.inverse_r * (0.5f / kPi),
                        square(2 * kPi * at.r) * at.axial_variance * inverse,
                        at.radial_variance * square(secant) * inverse,
-                       chance(index_.layers[layer], s, at, in), reaches & covered.inside};
+                       by_chance,
+                       reaches & covered.inside};
   }
 
   /// Each anchor keeps its best few trials.
@@ -288,13 +307,17 @@ class TrialFinder {
     const Floats tolerance = tuning::kTwinSigmas * blur * p.inverse_r * p.inverse_chord;
     for_each_bit(bits(hit.slot > 0), [&](int i) {
       const int pair = first_pair + vector * kLanes + i, owner = s_.partners.owners[pair];
-      const Ranked trial{{s_.anchors[owner], s_.partners.slots[pair], hit.slot[i], score[i]}, p.bend[i], tolerance[i], third};
+      const Ranked trial{{s_.anchors[owner], s_.partners.slots[pair], hit.slot[i], score[i]},
+                         p.bend[i],
+                         tolerance[i],
+                         third};
       auto& best = s_.best[owner];
       if (s_.kept[owner] < tuning::kTrialsPerAnchor) [[likely]] {
         best[s_.kept[owner]++] = trial;
         return;
       }
-      Ranked& worst = *std::ranges::min_element(best, {}, [](const Ranked& r) { return r.trial.score; });
+      Ranked& worst =
+          *std::ranges::min_element(best, {}, [](const Ranked& r) { return r.trial.score; });
       if (trial.trial.score > worst.trial.score) worst = trial;
     });
   }
@@ -305,7 +328,8 @@ class TrialFinder {
     constexpr std::size_t kTwinsWithin = 6;
     auto& chosen = s_.chosen;
     for (Ranked& other : std::span(chosen).last(std::min(chosen.size(), kTwinsWithin))) {
-      if (other.trial.third == trial.trial.third && std::abs(other.bend - trial.bend) < trial.twin_tolerance) {
+      if (other.trial.third == trial.trial.third &&
+          std::abs(other.bend - trial.bend) < trial.twin_tolerance) {
         if (trial.trial.score > other.trial.score) other = trial;
         return;
       }

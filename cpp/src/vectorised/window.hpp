@@ -12,7 +12,7 @@ using HitScanner = Scanner<256, 16, tuning::kMaxCaught, tuning::kMaxWindowHits>;
 /// Where tracks cross a layer, and how far off a hit of theirs may be.
 struct Target {
   Floats r, turns, z;
-  Floats z_per_r;  ///< the track's slope there
+  Floats z_per_r;                          ///< the track's slope there
   Floats radial_variance, axial_variance;  ///< of the residuals, the hit's resolution included
 };
 
@@ -31,20 +31,25 @@ inline Coverage coverage(const Surface& s, const Target& at, const Incidence& in
 
 /// Where the hits with a chi2 below `gate` lie.
 inline Window window_around(const Surface& s, const Target& at, const Incidence& in, float gate) {
-  const Floats across = rough_sqrt(gate * at.radial_variance), along = rough_sqrt(gate * at.axial_variance);
+  const Floats across = rough_sqrt(gate * at.radial_variance),
+               along = rough_sqrt(gate * at.axial_variance);
   const Floats sideways = s.disc ? across + (along + s.half_depth) * abs(in.slope)
                                  : across * in.inverse_rate + s.half_depth * abs(in.slope);
   // The track's line in (r, z) bends a little within the layer.
   const Floats bend = square(s.half_depth * in.slope) * in.inverse_r;
-  const Floats z = at.z - at.z_per_r * at.r, height = along + (across * in.sine + bend) * abs(at.z_per_r);
-  return {at.turns, sideways * in.inverse_r * (0.5f / kPi), z - height, at.z_per_r, z + height, at.z_per_r};
+  const Floats z = at.z - at.z_per_r * at.r,
+               height = along + (across * in.sine + bend) * abs(at.z_per_r);
+  return {at.turns,  sideways * in.inverse_r * (0.5f / kPi), z - height, at.z_per_r, z + height,
+          at.z_per_r};
 }
 
-/// The number of chance hits within one standard deviation, times two, squared.
-inline Floats chance(const HitIndex::Range& layer, const Surface& s, const Target& at, const Incidence& in) {
+/// The density of chance hits over the peak density of the track's own, squared.
+inline Floats chance(const HitIndex::Range& layer, const Surface& s, const Target& at,
+                     const Incidence& in) {
   // Some hits lie near a track for a reason, however few the layer has.
   constexpr float kLeastHits = 30;
-  const Floats density = (layer.size + kLeastHits) / (s.v_max - s.v_min) * in.inverse_rate * in.inverse_r;
+  const Floats density =
+      (layer.size + kLeastHits) / (s.v_max - s.v_min) * in.inverse_rate * in.inverse_r;
   return square(density) * at.radial_variance * at.axial_variance;
 }
 
@@ -55,6 +60,8 @@ inline Floats misfit(Floats chi2) {
 }
 
 /// Log of the odds that a hit is the track's own rather than there by chance.
-inline Floats hit_score(Floats chance, Floats chi2) { return -0.5f * rough_log(chance) - misfit(chi2); }
+inline Floats hit_score(Floats chance, Floats chi2) {
+  return -0.5f * rough_log(chance) - misfit(chi2);
+}
 
 }  // namespace unhelix::UNHELIX_ISA

@@ -104,6 +104,7 @@ def addHelixSeeding(
             outputSeeds=f"{prefix}estimatedseeds",
             trackingGeometry=trackingGeometry,
             magneticField=field,
+            bFieldMin=0.01 * acts.UnitConstants.T,  # its default drops every seed below 0.1 T
             particleHypothesis=particleHypothesis,
             **helixSeedUncertainty(seeder.settings.min_pt),
         )

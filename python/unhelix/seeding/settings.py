@@ -17,7 +17,7 @@ class SeederSettings(Settings):
     min_pt: float = setting(0.9, "least transverse momentum", unit="GeV", within=(0.05, 1000))
     displaced: bool = setting(False, "also find tracks that start far from the beam")
     max_d0: float = setting(
-        2.0, "largest impact parameter of a prompt track", unit="mm", within=(0, 1e6)
+        3.0, "largest impact parameter of a prompt track", unit="mm", within=(0, 1e6)
     )
     max_z0: float = setting(200.0, "half length of the beam region", unit="mm", within=(0, 1e6))
     beam_x: float = setting(0.0, "x of the beam spot", unit="mm", within=(-100, 100))
