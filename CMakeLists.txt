@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(unhelix VERSION 0.1.0 LANGUAGES CXX)
 
-option(UNHELIX_PYTHON "Build the Python module" ${SKBUILD})
+option(UNHELIX_PYTHON "Build the Python module" OFF)
 option(UNHELIX_WERROR "Treat compiler warnings as errors" OFF)
 option(UNHELIX_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

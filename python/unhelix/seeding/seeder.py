@@ -75,7 +75,7 @@ class Seeder:
         return Candidates(**columns)
 
     def check_on_layers(self, off_layer: int, hits: int) -> None:
-        """Raise `ValueError` if so many of the hits lie on no layer that the input must be wrong."""
+        """Raise `ValueError` if most hits lie on no layer, as with a wrong detector or unit."""
         # A stray hit or two is not yet a sign of the wrong detector.
         if off_layer > max(hits / 2, 2):
             raise ValueError(
