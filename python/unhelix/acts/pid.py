@@ -92,7 +92,7 @@ class DedxPid(acts.examples.IAlgorithm):
             saturated=saturated,
             sensor=self.modules.kind[module],
             matter=self.matter * np.minimum(np.cosh(helix["eta"]) ** 2, MOST_MATTER_GROWTH),
-            priors=collision_priors(helix["pt"]) if self.collisions else None,
+            priors=collision_priors(helix["pt"], helix["eta"]) if self.collisions else None,
         )
         if self.hits:
             per_hit = {"hit_charge": charge, "hit_path": path, "hit_saturated": saturated}
@@ -162,7 +162,7 @@ def addDedxPid(
         calibrations: for the sensors that have no shipped one. One that fits none is refused.
         species: the hypotheses, as for `Likelihood`.
         priors: {species: abundance}. By default, pions, kaons and protons are as common as in LHC
-            collisions at the track's pT; other sets of species are equally likely.
+            collisions at the track's pT and eta; other sets of species are equally likely.
         matter: the g/cm2 at eta = 0 that a fit with the pion's mass gets wrong for slow kaons and
             protons: about those between the pixels and the middle of a track. 0 for no correction.
         hits: also write the lists `hit_charge`, `hit_path` and `hit_saturated`.

@@ -6,31 +6,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unhelix.species import mass_and_charge
+
 HADRONS = ("pion", "kaon", "proton")
 
 #: Abundances by name, or in the order of the species.
 Priors = Mapping[str, ArrayLike] | Sequence[float]
 
-# pT in GeV, then kaons and protons for each pion: Pythia 8, 14 TeV, ttbar + 200, |eta| < 3.
+# pT in GeV, then kaons and protons for each pion, at equal rapidity: Pythia 8, 14 TeV, ttbar + 200.
 _COLLISIONS = np.array(
     [
-        (0.18, 0.050, 0.014),
-        (0.28, 0.075, 0.022),
-        (0.35, 0.095, 0.032),
-        (0.55, 0.130, 0.053),
-        (0.89, 0.190, 0.093),
-        (1.47, 0.246, 0.156),
-        (2.00, 0.255, 0.190),
+        (0.19, 0.078, 0.03),
+        (0.26, 0.091, 0.035),
+        (0.35, 0.114, 0.048),
+        (0.47, 0.13, 0.062),
+        (0.64, 0.155, 0.075),
+        (0.89, 0.198, 0.105),
+        (1.32, 0.231, 0.145),
+        (2.06, 0.269, 0.208),
+        (3.85, 0.3, 0.168),
     ]
 )
 
 
-def collision_priors(pt: ArrayLike) -> dict[str, NDArray[np.float64]]:
-    """The shares of pions, kaons and protons in LHC collisions, at this pT in GeV."""
+def collision_priors(pt: ArrayLike, eta: ArrayLike = 0.0) -> dict[str, NDArray[np.float64]]:
+    """The shares of pions, kaons and protons in LHC collisions, at this pT in GeV and this eta."""
     nodes, *ratios = _COLLISIONS.T
-    kaon, proton = (np.interp(np.asarray(pt), nodes, ratio) for ratio in ratios)
-    total = 1 + kaon + proton
-    return {"pion": 1 / total, "kaon": kaon / total, "proton": proton / total}
+    per_pion = [1.0, *(np.interp(np.asarray(pt), nodes, ratio) for ratio in ratios)]
+    # Production is flat in rapidity, and dy / d(eta) is the speed p / E.
+    momentum = np.asarray(pt) * np.cosh(eta)
+    masses = mass_and_charge(HADRONS)[0]
+    yields = [r / np.hypot(momentum, mass) for r, mass in zip(per_pion, masses, strict=True)]
+    return {name: each / sum(yields) for name, each in zip(HADRONS, yields, strict=True)}
 
 
 def prior_table(priors: Priors | None, species: Sequence[str]) -> NDArray[Any]:
