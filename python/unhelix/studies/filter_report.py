@@ -19,10 +19,10 @@ LAYER = axis("pixel barrel layer (0: end caps)", np.arange(len(ODD_LAYERS) + 2) 
 DEDX_HITS = axis("hits with dE/dx on a track", np.arange(12) - 0.5)
 #: Each of the two reconstructions keeps a set of histograms of its own.
 SIDES = ("filtered", "unfiltered")
-#: The stages before reconstruction, and those that serve the report: neither side pays for them.
-_SHARED_STAGES = frozenset(
-    ("Pythia", "event source", "FATRAS", "digitisation", "ClusterCharge", "read-out", "validation")
-)
+#: The stages that are no part of tracking.
+_OTHER_STAGES = frozenset(
+    ("Pythia", "event source", "FATRAS", "digitisation", "ClusterCharge", "DedxPid")
+) | {"truth matching", "read-out", "validation"}
 
 
 def fill(histograms: Histograms, event: "Event") -> None:
@@ -115,18 +115,18 @@ def _pixels(histograms: Histograms) -> Rate:
     return Rate(histograms.total("filter_pixels_dropped"), histograms.total("filter_pixels"))
 
 
-def reconstruction_seconds(seconds: Mapping[str, float]) -> dict[str, dict[str, float]]:
+def _tracking_seconds(seconds: Mapping[str, float]) -> dict[str, dict[str, float]]:
     """The times of the stages that make each side's tracks, by side and stage."""
     times: dict[str, dict[str, float]] = {side: {} for side in SIDES}
     for stage, spent in seconds.items():
         name = stage.removeprefix("unfiltered ")
-        if name not in _SHARED_STAGES and name != "truth matching":
+        if name not in _OTHER_STAGES:
             times[SIDES[name != stage]][name] = spent
     return times
 
 
 def sections(histograms: Histograms, seconds: Mapping[str, float]) -> list[Section]:
-    times = reconstruction_seconds(seconds)
+    times = _tracking_seconds(seconds)
     table: dict[str, object] = {
         "pixel clusters dropped": histograms.rate("filter_dropped_vs_layer"),
         "of those on unfiltered tracks": histograms.rate("filter_tracked_dropped_vs_layer"),
@@ -136,11 +136,11 @@ def sections(histograms: Histograms, seconds: Mapping[str, float]) -> list[Secti
     after, before = (_rates(histograms, side) for side in SIDES)
     table |= {name: f"{after[name]}; without the filter {before[name]}" for name in after}
     with_filter, without = (1000 * sum(times[side].values()) for side in SIDES)
-    table["reconstruction time"] = f"{with_filter:.0f} ms; without the filter {without:.0f} ms"
+    table["time to filter and track"] = f"{with_filter:.0f} ms; without the filter {without:.0f} ms"
     drawn = [
         Plot("Data volume", lambda ax: plots.plot_volume(histograms, ax=ax)),
         Plot("Tracking efficiency against pT", lambda ax: plots.plot_efficiency(histograms, ax=ax)),
-        Plot("CPU time of reconstruction", lambda ax: plots.plot_times(times, ax=ax), left=1.5),
+        Plot("CPU time of tracking", lambda ax: plots.plot_times(times, ax=ax), left=1.5),
     ]
     if "filtered_dedx_hits" in histograms:
         hits = [_mean_dedx_hits(histograms, side) or 0 for side in SIDES]
@@ -154,6 +154,7 @@ def sections(histograms: Histograms, seconds: Mapping[str, float]) -> list[Secti
     text = (
         "Smart pixels in the barrel drop the clusters whose shape tells of a low pT. The same "
         "events are reconstructed twice, with and without those clusters; both use the smart "
-        "pixels' charges. The rest of this report is with the filter."
+        "pixels' charges, and count only particles with at least 9 measurements, long-lived ones "
+        "too. The rest of this report is with the filter."
     )
     return [Section("Cluster filter", text, drawn, table)]
