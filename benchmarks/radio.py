@@ -1,0 +1,75 @@
+"""The radio trigger beside the envelope and the matched filter: the figures of docs/radio.md.
+
+python benchmarks/radio.py speed
+python benchmarks/radio.py efficiency      # exits with 1 if the hybrid misses a requirement
+"""
+
+import argparse
+import os
+import sys
+import time
+
+from unhelix import _core
+from unhelix.radio import MatchedFilter, Site, Trigger, envelope_peak, simulate
+from unhelix.radio.evaluation import evaluate
+
+
+def speed(trigger, args):
+    sample = simulate(Site(), 100_000, 100, seed=args.seed)
+
+    def report(name, score):
+        seconds = []
+        for _ in range(3):
+            start = time.process_time()
+            score(sample.background)
+            seconds.append(time.process_time() - start)
+        print(f"{name:20}{len(sample.background) / min(seconds):12,.0f} traces per CPU second")
+
+    report("envelope", envelope_peak)
+    report("matched filter", MatchedFilter(sample.covariance).score)
+    for simd in _core.supported_isas():
+        os.environ["UNHELIX_SIMD"] = simd
+        report(f"hybrid, {simd}", lambda traces: trigger.score(traces, sample.noise_rms))
+
+
+def efficiency(trigger, args):
+    met = []
+    for preset in ("quiet", "urban"):
+        for transients in (False, True):
+            sample = simulate(
+                Site(preset, transients), args.traces, args.traces // 4, seed=args.seed
+            )
+            result = evaluate(trigger, sample)
+            print(f"\n{preset}, {'with' if transients else 'without'} transients: {result}")
+            rate = 1e-4 if transients else 1e-2
+            hybrid, matched = (
+                result.curves[x].efficiency(rate) for x in ("hybrid", "matched filter")
+            )
+            if transients:
+                met.append(hybrid.low > matched.high)
+                print(f"ahead of the matched filter at {rate:g}: {met[-1]}")
+            else:
+                met.append(hybrid.value >= 0.9 * matched.value)
+                print(
+                    f"share of the matched filter at {rate:g}: {hybrid.value / matched.value:.3f}"
+                )
+            for rate in result.rates if "float" in result.curves else ():
+                exact, rounded = (
+                    result.curves[x].efficiency(rate).value for x in ("float", "hybrid")
+                )
+                met.append(exact - rounded < 0.01)
+                print(
+                    f"quantisation costs {100 * (exact - rounded):.2f} points at {rate:g}",
+                    flush=True,
+                )
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("what", choices=("speed", "efficiency"))
+    parser.add_argument("--model", help="default: the shipped one")
+    parser.add_argument("--traces", type=int, default=1_000_000, help="background traces a site")
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    {"speed": speed, "efficiency": efficiency}[args.what](Trigger.load(args.model), args)

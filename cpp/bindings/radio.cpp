@@ -1,0 +1,61 @@
+#include "unhelix/radio.hpp"
+
+#include <pybind11/stl.h>
+
+#include "bindings.hpp"
+
+namespace unhelix::bindings {
+namespace {
+
+using namespace radio;
+
+Layer make_layer(const Array<float>& kernel, const Array<float>& bias, bool padded, bool rectified,
+                 int pool, std::optional<Format> format) {
+  if (kernel.ndim() != 3) throw py::value_error("a kernel must be (taps, inputs, outputs)");
+  const auto biases = column(bias, "bias");
+  return {static_cast<int>(kernel.shape(0)),
+          static_cast<int>(kernel.shape(1)),
+          static_cast<int>(kernel.shape(2)),
+          {kernel.data(), kernel.data() + kernel.size()},
+          {biases.begin(), biases.end()},
+          padded,
+          rectified,
+          pool,
+          format};
+}
+
+Network make_network(Format trace, std::vector<Layer> denoiser, std::vector<Layer> classifier,
+                     std::vector<Layer> head, std::optional<Format> summary) {
+  Network network{trace, std::move(denoiser), std::move(classifier), summary, std::move(head)};
+  network.check();
+  return network;
+}
+
+py::array_t<float> run_network(const Network& network, const Array<float>& counts,
+                               const Array<float>& gains, bool denoise) {
+  if (counts.ndim() != 2 || counts.shape(1) != kSamples) {
+    throw py::value_error("counts must have shape (n, 128)");
+  }
+  const py::ssize_t count = counts.shape(0);
+  py::array_t<float> scores(count), denoised({denoise ? count : 0, py::ssize_t{kSamples}});
+  const Batch batch{{counts.data(), static_cast<std::size_t>(counts.size())},
+                    column(gains, "gains", count),
+                    {scores.mutable_data(), static_cast<std::size_t>(count)},
+                    {denoised.mutable_data(), static_cast<std::size_t>(denoised.size())}};
+  const Isa isa = choose_isa();
+  {
+    py::gil_scoped_release release;
+    dispatch(isa, [&](auto tag) { run<tag()>(network, batch); });
+  }
+  return denoise ? denoised : scores;
+}
+
+const Submodule submodule("radio", [](py::module_& module) {
+  module.attr("SUM_SCALE") = kSumScale;
+  py::class_<Format>(module, "Format").def(py::init<float, float, float>());
+  py::class_<Layer>(module, "Layer").def(py::init(&make_layer));
+  py::class_<Network>(module, "Network").def(py::init(&make_network)).def("run", &run_network);
+});
+
+}  // namespace
+}  // namespace unhelix::bindings

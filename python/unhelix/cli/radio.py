@@ -1,0 +1,281 @@
+"""`unhelix radio`: the air-shower trigger. Only train, tune and export load Keras and JAX."""
+
+import argparse
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from unhelix.cli.options import add_output, add_settings, read_settings
+from unhelix.output import refuse_existing, staged_file, staged_folder
+from unhelix.radio.generator import LINES, PRESETS, Site
+from unhelix.radio.samples import Sample, simulate
+from unhelix.radio.settings import Architecture, Training
+from unhelix.radio.trigger import Trigger
+
+
+def _add_site(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--preset",
+        type=str.lower,
+        choices=PRESETS,
+        help=f"generated background, with 25%% or 95%% of its power in lines (default: {default})",
+    )
+    parser.add_argument(
+        "--lines",
+        type=float,
+        nargs="*",
+        metavar="MHZ",
+        help=f"its line frequencies (default: {' '.join(map(str, LINES))})",
+    )
+    parser.add_argument(
+        "--transients",
+        action=argparse.BooleanOptionalAction,
+        help="put a pulse-like transient into 1%% of its traces (default: yes)",
+    )
+
+
+def _add_data(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument("--data", nargs="+", help="folders from `simulate`, in place of a preset")
+    _add_site(parser, default)
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", help="file from `train` or `tune` (default: the shipped model)")
+
+
+def _add_measured(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rate", type=float, help="sampling rate in MHz, if the files lack it")
+    parser.add_argument("--branch", help="ROOT branch or .npz array that holds the traces")
+
+
+def _add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="random seed (default: 0)")
+
+
+def _add_count(parser: argparse.ArgumentParser, name: str, default: int, help: str) -> None:
+    parser.add_argument(name, type=int, default=default, help=f"{help} (default: {default})")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    sub = {
+        name: actions.add_parser(name, help=action.__doc__, description=action.__doc__)
+        for name, action in _ACTIONS.items()
+    }
+
+    sets = sub["simulate"]
+    _add_site(sets, "urban")
+    sets.add_argument("--background", nargs="+", help="measured noise: .npy, .npz or .root")
+    _add_measured(sets)
+    sets.add_argument(
+        "--pulses", nargs="+", help="simulated pulses: CoREAS folders or archives, NumPy or ROOT"
+    )
+    sets.add_argument("--pulse-rate", type=float, help="their sampling rate, as --rate")
+    sets.add_argument("--pulse-branch", help="their branch or array, as --branch")
+    _add_count(sets, "--train", 200_000, "traces of each class to train on, or 0")
+    _add_count(sets, "--validation", 30_000, "the same, to validate on")
+    _add_count(sets, "--test", 200_000, "the same, to test on")
+    sets.add_argument(
+        "--recording", type=float, metavar="MS", help="instead, write this much generated noise"
+    )
+    _add_seed(sets)
+    add_output(sets, "folder for the sets, or for recording.npz")
+
+    for name in ("train", "tune"):
+        _add_data(sub[name], "both, and noise without lines")
+    add_settings(sub["train"], Architecture())
+    add_settings(sub["train"], Training())
+    sub["train"].add_argument(
+        "--comparisons",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="also train the classifier alone and the unquantised hybrid (default: yes)",
+    )
+    add_settings(sub["tune"], Training(steps=3000), skip=("learning_rate", "mse_weight"))
+    _add_count(sub["tune"], "--trials", 20, "configurations to try")
+    for name in ("train", "tune"):
+        add_output(sub[name], "model file", "radio-trigger.json")
+
+    evaluate = sub["evaluate"]
+    _add_model(evaluate)
+    _add_data(evaluate, "urban")
+    _add_count(evaluate, "--backgrounds", 1_000_000, "background traces to generate")
+    _add_count(evaluate, "--signals", 200_000, "signal traces to generate")
+    _add_seed(evaluate)
+    add_output(evaluate, "folder for the figures and plots", "radio-evaluation")
+
+    export = sub["export"]
+    _add_model(export)
+    export.add_argument("--network", choices=("hybrid", "classifier"), default="hybrid")
+    export.add_argument(
+        "--noise-rms",
+        type=float,
+        default=30.0,
+        help="the station's background RMS in ADC counts, which is built in (default: 30)",
+    )
+    _add_count(export, "--traces", 10_000, "traces on which to check the C simulation")
+    export.add_argument("--part", help="FPGA part (default: that of hls4ml)")
+    add_output(export, "folder for the hls4ml project", "radio-firmware")
+
+    scan = sub["scan"]
+    scan.add_argument("recording", nargs="+", help=".npy, .npz or .root files")
+    _add_model(scan)
+    _add_measured(scan)
+    scan.add_argument("--false-rate", type=float, required=True, help="false triggers a second")
+    scan.add_argument(
+        "--background", nargs="+", help="recordings without showers, to set the threshold on"
+    )
+    _add_site(scan, "none: the recording sets the threshold")
+    _add_seed(scan)
+    add_output(scan, "CSV file of the triggers", "radio-triggers.csv")
+
+
+def _site(args: argparse.Namespace, *instead: str) -> Site | None:
+    """The generated background that the options name, if they do; `instead` are its rivals."""
+    given = {x: value for x in vars(Site()) if (value := getattr(args, x)) is not None}
+    for rival in instead:
+        if given and getattr(args, rival):
+            raise ValueError(f"--{next(iter(given))} cannot be combined with --{rival}")
+    return Site(**given) if given else None
+
+
+def _training_samples(args: argparse.Namespace, split: str, steps: int) -> Iterator[Sample]:
+    site = _site(args, "data") or Site()
+    if args.data:
+        yield from (Sample.load(Path(folder, f"{split}.npz")) for folder in args.data)
+        return
+    sites = [site]
+    if args.preset is None and site.lines:
+        sites = [dataclasses.replace(site, preset=preset) for preset in PRESETS]
+        sites.append(dataclasses.replace(sites[0], lines=()))
+    # A trace is then seen a few times at most, which so few weights cannot learn by heart.
+    count = min(max(steps * args.batch // (5 * len(sites)), 500), 500_000)
+    yield from (simulate(x, count, count, split=split, seed=args.seed) for x in sites)
+
+
+def _origin(args: argparse.Namespace) -> dict[str, object]:
+    site = vars(_site(args) or Site()) | {"preset": args.preset or "both"}
+    return {"data": [Path(folder).name for folder in args.data] if args.data else site}
+
+
+def _simulate(args: argparse.Namespace) -> None:
+    """write disjoint training, validation and test sets, generated or from your files"""
+    from unhelix.radio import datasets
+
+    site = _site(args, "background") or Site()
+    if args.recording is not None:
+        if args.background or args.pulses:
+            raise ValueError("--recording is generated: it takes no --background or --pulses")
+        path = Path(args.out, "recording.npz")
+        datasets.write_recording(path, site, args.recording, args.seed, overwrite=args.overwrite)
+        print(f"wrote {path}")
+        return
+    from unhelix.radio.files import read_pulses, read_recordings
+
+    counts = {"train": args.train, "validation": args.validation, "test": args.test}
+    refuse_existing(*(Path(args.out, f"{x}.npz") for x in counts), overwrite=args.overwrite)
+    noise = read_recordings(args.background, args.rate, args.branch) if args.background else site
+    pulses = read_pulses(args.pulses, args.pulse_rate, args.pulse_branch) if args.pulses else None
+    with staged_folder(args.out, overwrite=args.overwrite) as scratch:
+        for sample in datasets.disjoint_samples(noise, pulses, counts, args.seed):
+            sample.save(scratch / f"{sample.split}.npz")
+            print(
+                f"{sample.split}.npz: {len(sample.background):,} background traces, and "
+                f"{len(sample.signal):,} signal traces from {len(set(sample.shower)):,} showers"
+            )
+        # A set left from an earlier run could overlap the new ones.
+        for split in (x for x, count in counts.items() if not count):
+            Path(args.out, f"{split}.npz").unlink(missing_ok=True)
+
+
+def _train(args: argparse.Namespace) -> None:
+    """train the denoiser and the classifier together, quantisation-aware"""
+    sizes, settings = read_settings(args, Architecture), read_settings(args, Training)
+    refuse_existing(args.out, overwrite=args.overwrite)
+    from unhelix.radio.training import train
+
+    samples = list(_training_samples(args, "train", settings.steps))
+    trigger = train(samples, sizes, settings, comparisons=args.comparisons)
+    trigger.provenance |= _origin(args)
+    trigger.save(args.out, overwrite=args.overwrite)
+    print(f"wrote {args.out}\n{trigger}")
+
+
+def _tune(args: argparse.Namespace) -> None:
+    """search architecture and loss weights with Hyperband"""
+    settings = read_settings(args, Training)
+    refuse_existing(args.out, overwrite=args.overwrite)
+    from unhelix.radio.tuning import tune
+
+    samples = list(_training_samples(args, "train", settings.steps))
+    held_out = list(_training_samples(args, "validation", min(settings.steps, 3000)))
+    trigger = tune(samples, held_out, settings, args.trials, report=print)
+    trigger.provenance |= _origin(args)
+    trigger.save(args.out, overwrite=args.overwrite)
+    best = trigger.provenance["search"]["best"]
+    options = " ".join(f"--{name.replace('_', '-')} {value:.3g}" for name, value in best.items())
+    print(f"wrote {args.out}\n{trigger}\nto train it at full length, give `train`: {options}")
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    """compare the triggers: ROC curves, efficiency against SNR and denoised examples"""
+    from unhelix.radio import plots
+    from unhelix.radio.evaluation import evaluate
+
+    site, trigger = _site(args, "data") or Site(), Trigger.load(args.model)
+    if args.data and len(args.data) > 1:
+        raise ValueError(f"--data must be one folder to evaluate on, got {len(args.data)}")
+    refuse_existing(args.out, overwrite=args.overwrite)
+    if args.data:
+        sample = Sample.load(Path(args.data[0], "test.npz"))
+    else:
+        sample = simulate(site, args.backgrounds, args.signals, seed=args.seed)
+    result = evaluate(trigger, sample)
+    with staged_folder(args.out, overwrite=args.overwrite) as scratch:
+        (scratch / "figures.json").write_text(json.dumps(result.figures, indent=1) + "\n")
+        plots.save_all(result, trigger, sample, scratch)
+    print(f"{result}\nwrote {args.out}")
+
+
+def _export(args: argparse.Namespace) -> None:
+    """write the hls4ml project, and check its C simulation against the model"""
+    trigger = Trigger.load(args.model).using(args.network)
+    refuse_existing(args.out, overwrite=args.overwrite)
+    from unhelix.radio.export import export
+
+    options = {"traces": args.traces, "part": args.part, "overwrite": args.overwrite}
+    export(trigger, args.out, args.noise_rms, **options)
+    print(
+        f"wrote {args.out}, for a background RMS of {args.noise_rms:g} counts\n{trigger}\n"
+        f"C simulation, Keras and Trigger.score agree bit for bit on {args.traces:,} traces"
+    )
+
+
+def _scan(args: argparse.Namespace) -> None:
+    """find pulses in a long recording, at a chosen false-trigger rate"""
+    from unhelix.radio.files import read_recordings
+    from unhelix.radio.scanning import scan
+
+    site, trigger = _site(args, "background"), Trigger.load(args.model)
+    refuse_existing(args.out, overwrite=args.overwrite)
+    recordings = read_recordings(args.recording, args.rate, args.branch)
+    noise = read_recordings(args.background, args.rate, args.branch) if args.background else site
+    found = scan(trigger, recordings, args.false_rate, noise, seed=args.seed)
+    with staged_file(args.out, overwrite=args.overwrite) as scratch:
+        scratch.write_text(found.to_csv())
+    print(f"{found}\nwrote {args.out}")
+
+
+_ACTIONS = {
+    "simulate": _simulate,
+    "train": _train,
+    "tune": _tune,
+    "evaluate": _evaluate,
+    "export": _export,
+    "scan": _scan,
+}
+
+
+def main(args: argparse.Namespace) -> None:
+    _ACTIONS[args.action](args)

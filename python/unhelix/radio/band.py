@@ -1,0 +1,56 @@
+"""The receiver: its sampling, its 30-80 MHz filter and its ADC. Times in ns, frequencies in MHz."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import fft
+
+Floats = NDArray[np.float32]
+Counts = NDArray[np.int16]
+
+SAMPLES = 128
+RATE = 250.0
+BAND = (30.0, 80.0)
+#: Width of the filter's flanks. Beyond them it passes nothing, so whitening cannot widen the band.
+FLANK = 4.0
+ADC_RANGE = (-2048, 2047)
+#: Samples between which a pulse's envelope peaks. A scan steps by at most their distance.
+PULSE_WINDOW = (16, 112)
+
+#: Pulses are built on twice a trace's length, so that their tails do not wrap into it.
+FREQUENCIES = np.fft.rfftfreq(2 * SAMPLES, 1 / RATE).astype(np.float32)
+
+
+def response(frequency: ArrayLike) -> Floats:
+    """Gain of the one zero-phase filter that everything passes: a half at 30 and at 80 MHz."""
+    frequency = np.asarray(frequency, np.float32)
+    inside = np.minimum(frequency - BAND[0], BAND[1] - frequency)
+    return np.sin(np.pi / 2 * np.clip(inside / FLANK + 0.5, 0, 1)) ** 2
+
+
+def phasor(angle: NDArray[np.floating]) -> NDArray[np.complex64]:
+    """exp(i angle), several times faster than the complex exponential."""
+    angle = angle.astype(np.float32, copy=False)
+    return np.cos(angle) + np.complex64(1j) * np.sin(angle)
+
+
+def delay(samples: NDArray[np.floating]) -> NDArray[np.complex64]:
+    """Factors on `FREQUENCIES` that delay a waveform by each of `samples`."""
+    return phasor(samples.astype(np.float32)[..., None] * (-2 * np.pi / RATE * FREQUENCIES))
+
+
+def waveform(spectra: NDArray[np.complex64], length: int = SAMPLES) -> NDArray[np.complex64]:
+    """Analytic traces of filtered spectra on `FREQUENCIES`, scaled to an envelope peak of one."""
+    analytic = fft.ifft(spectra, 2 * SAMPLES)
+    return analytic[..., :length] / np.abs(analytic).max(axis=-1, keepdims=True)
+
+
+def envelope(traces: ArrayLike) -> Floats:
+    """The Hilbert envelope along the last axis."""
+    values = np.asarray(traces, np.float32)
+    quadrature = fft.irfft(np.complex64(-1j) * fft.rfft(values), values.shape[-1])
+    return np.sqrt(values**2 + quadrature**2)
+
+
+def digitise(values: ArrayLike) -> Counts:
+    """Round to signed 12-bit counts. What lies beyond the range saturates."""
+    return np.clip(np.rint(values), *ADC_RANGE).astype(np.int16)

@@ -1,0 +1,93 @@
+"""Firmware: an hls4ml project, and the proof that its C simulation matches the model."""
+
+import contextlib
+import io
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unhelix.output import PathLike, refuse_existing, staged_folder
+from unhelix.radio import band, keras_model
+from unhelix.radio.band import ADC_RANGE, SAMPLES, Counts
+from unhelix.radio.extra import hls4ml
+from unhelix.radio.generator import PRESETS, Site, log_uniform, shower_pulses
+from unhelix.radio.samples import random_stream
+from unhelix.radio.trigger import Trigger, gain
+
+PROJECT = "radio_trigger"
+
+
+def check_traces(count: int, noise_rms: float, seed: int = 0) -> Counts:
+    """Noise and pulses of every height. A tenth sit on the ADC's rails throughout."""
+    rng = random_stream(seed, "export")
+    noise = np.concatenate([Site(preset).background(count, rng) for preset in PRESETS])
+    heights = log_uniform(rng, (0.1 * noise_rms, 4.0 * ADC_RANGE[1]), count)[:, None]
+    traces = noise_rms * rng.choice(noise, count) + heights * shower_pulses(count, rng)[0]
+    # Constant, square and random: the square waves drive every filter to its largest sums.
+    cycles = rng.uniform(0, 0.5, (len(traces[::10]), 1)) * np.arange(SAMPLES)
+    cycles[1::2] = rng.random(cycles[1::2].shape)
+    cycles[:2] = np.array([[0], [0.5]])[: len(cycles)]
+    traces[::10] = np.where(cycles % 1 < 0.5, *ADC_RANGE)
+    return band.digitise(traces)
+
+
+def compare(expected: band.Floats, results: Mapping[str, ArrayLike]) -> None:
+    for name, scores in results.items():
+        if differing := np.count_nonzero(np.ravel(scores) != expected):
+            raise ValueError(f"the {name} differs on {differing} of {len(expected)} traces")
+
+
+def export(
+    trigger: Trigger,
+    folder: PathLike,
+    noise_rms: float,
+    *,
+    traces: int = 10_000,
+    part: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write the Vitis project, whose input is ADC counts with a background of `noise_rms`.
+
+    Nothing is written unless the C simulation, the Keras model and `trigger.score` agree bit for
+    bit on `traces` traces. Those go into the project's test bench.
+    """
+    if not trigger.network.quantised:
+        raise ValueError(f"the {trigger.use} network is not fixed point, so it cannot be exported")
+    if not 1 <= traces <= 1_000_000:
+        raise ValueError(f"traces must be between 1 and 1,000,000, got {traces}")
+    if shutil.which("g++") is None:
+        raise OSError("the C simulation needs g++, which is not on the PATH")
+    refuse_existing(folder, overwrite=overwrite)
+    model = keras_model.firmware_model(trigger.network, float(gain(noise_rms)))
+    counts = check_traces(traces, noise_rms)
+    inputs, expected = counts.astype(np.float32)[..., None], trigger.score(counts, noise_rms)
+    with staged_folder(folder, overwrite=overwrite) as scratch:
+        with contextlib.redirect_stdout(io.StringIO()):
+            project = hls4ml.converters.convert_from_keras_model(
+                model,
+                output_dir=str(scratch),
+                project_name=PROJECT,
+                backend="Vitis",
+                io_type="io_stream",
+                part=part,
+            )
+            project.compile()
+        results = {
+            "C simulation": project.predict(inputs),
+            "Keras model": model.predict(inputs, batch_size=500, verbose=0),
+        }
+        compare(expected, results)
+        _finish(scratch, Path(folder), counts, expected)
+
+
+def _finish(project: Path, destination: Path, counts: Counts, scores: band.Floats) -> None:
+    """Fill the test bench, and leave nothing that refers to the scratch folder."""
+    config = project / "hls4ml_config.yml"
+    config.write_text(config.read_text().replace(str(project), str(destination)))
+    np.savetxt(project / "tb_data/tb_input_features.dat", counts, fmt="%d")
+    np.savetxt(project / "tb_data/tb_output_predictions.dat", scores, fmt="%.17g")
+    for library in project.glob("firmware/*.so"):
+        library.unlink()

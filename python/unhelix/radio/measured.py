@@ -1,0 +1,175 @@
+"""Users' noise and pulses, once they have passed the receiver's filter and sampling rate."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+from scipy import fft
+
+from unhelix.radio import band
+from unhelix.radio.band import FREQUENCIES, PULSE_WINDOW, RATE, SAMPLES, Floats
+from unhelix.radio.generator import Rng
+
+RATES = (2 * band.BAND[1] + band.FLANK, 100_000.0)
+#: Samples at each end of a record that the filter's ringing spoils.
+SETTLING = 64
+#: A record this long has its own RMS; shorter ones share that of their array.
+OWN_RMS = 512
+#: Noise with less of its power outside the band than this has been filtered already.
+_LEAK = 0.003
+_MARGIN, _STRETCH = 256, 32_768
+
+
+def check_rate(rate: float) -> float:
+    if not RATES[0] <= rate <= RATES[1]:
+        raise ValueError(
+            f"rate must be between {RATES[0]:g} and {RATES[1]:g} MHz, got {rate:g} MHz"
+        )
+    return rate
+
+
+def _is_filtered(records: Floats) -> bool:
+    start = records[:256, :4096]
+    power = np.mean(np.abs(fft.rfft(start * np.hanning(start.shape[1]))) ** 2, axis=0)
+    outside = np.abs(np.fft.rfftfreq(start.shape[1], 1 / RATE) - np.mean(band.BAND)) > 31
+    return bool(power[outside].sum() < _LEAK * power.sum())
+
+
+def _receive(records: Floats, rate: float) -> Floats:
+    """Filter and resample in one, stretch by stretch. A unit is `down` samples in, `up` out."""
+    up, down = Fraction(RATE / rate).limit_denominator(2000).as_integer_ratio()
+    length = records.shape[1] * up // down
+    units, margin = -(-length // up), -(-_MARGIN // up)
+    span = fft.next_fast_len(min(units, -(-_STRETCH // up)) + 2 * margin, real=True)
+    step = span - 2 * margin
+    gain = band.response(np.fft.rfftfreq(span * down, 1 / rate)) * (up / down)
+    result = np.empty((len(records), length), np.float32)
+    for unit in range(0, units, step):
+        before = min(unit, margin)
+        stretch = records[:, (unit - before) * down : (unit + step + margin) * down]
+        received = fft.irfft(fft.rfft(stretch, span * down) * gain, span * up)[:, before * up :]
+        target = result[:, unit * up : (unit + step) * up]
+        target[:] = received[:, : target.shape[1]]
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Records of one length, band-limited, at 250 MHz and in units of their RMS."""
+
+    records: Floats
+    #: Each record's place in its file.
+    numbers: NDArray[np.int64]
+    #: Samples dropped from the start of each record.
+    start: int = 0
+    name: str = ""
+
+    @classmethod
+    def from_array(cls, values: ArrayLike, rate: float = RATE, name: str = "") -> "Recording":
+        """Take records along the last axis, in any unit, at `rate` MHz. Flat ones are left out."""
+        records = np.atleast_2d(np.array(values, np.float32))
+        if records.shape[-1] * RATE < SAMPLES * check_rate(rate) or not records.size:
+            raise ValueError(
+                f"records must last at least {SAMPLES / RATE * 1e3:g} ns along the last axis, "
+                f"got shape {np.shape(values)} at {rate:g} MHz"
+            )
+        records = records.reshape(-1, records.shape[-1])
+        spread = np.ptp(records, axis=1)
+        if not np.isfinite(spread).all():
+            raise ValueError(f"record {np.isfinite(spread).argmin()} is not finite")
+        if not spread.any():
+            raise ValueError("every record is flat")
+        records = records if spread.all() else records[spread > 0]
+        records -= records.mean(axis=1, keepdims=True)
+        start = 0
+        if rate != RATE or not _is_filtered(records):
+            records = _receive(records, rate)
+            start = min(SETTLING, (records.shape[1] - SAMPLES) // 2)
+            records = records[:, start : records.shape[1] - start]
+        power = np.einsum("ij,ij->i", records, records, dtype=np.float64) / records.shape[1]
+        records /= np.sqrt(power[:, None] if records.shape[1] >= OWN_RMS else power.mean())
+        return cls(records, np.flatnonzero(spread), start, name)
+
+    def windows(self, step: int) -> Floats:
+        """A view of shape (records, windows, 128)."""
+        return sliding_window_view(self.records, SAMPLES, axis=1)[:, ::step]
+
+    def part(self, low: float, high: float) -> "Recording":
+        """A share of the records, or of each one's duration if they are few and long."""
+        count, length = self.records.shape
+        if count * SAMPLES >= length:
+            rows = slice(round(low * count), round(high * count))
+            return dataclasses.replace(self, records=self.records[rows], numbers=self.numbers[rows])
+        first, last = round(low * length), round(high * length)
+        return dataclasses.replace(
+            self, records=self.records[:, first:last], start=self.start + first
+        )
+
+
+class MeasuredNoise:
+    """A source of background that cuts traces from recordings, anywhere and with either sign."""
+
+    def __init__(self, recordings: Sequence[Recording]) -> None:
+        self._recordings = [
+            x for x in recordings if len(x.records) and x.records.shape[1] >= SAMPLES
+        ]
+        if not self._recordings:
+            raise ValueError("the background is too short to give each set a trace")
+
+    def __str__(self) -> str:
+        return "measured noise"
+
+    def background(self, count: int, rng: Rng) -> Floats:
+        sizes = np.array([recording.records.size for recording in self._recordings])
+        chosen = rng.choice(len(sizes), count, p=sizes / sizes.sum())
+        traces = np.empty((count, SAMPLES), np.float32)
+        for i in np.unique(chosen):
+            windows = self._recordings[i].windows(1)
+            rows, starts = rng.integers(windows.shape[:2], size=(np.sum(chosen == i), 2)).T
+            traces[chosen == i] = windows[rows, starts]
+        return traces * rng.choice(np.array([-1, 1], np.float32), (count, 1))
+
+    # Measured transients carry no label.
+    steady = background
+
+    def disjoint(self) -> Floats:
+        """All the traces that share no sample."""
+        return np.concatenate([x.windows(SAMPLES).reshape(-1, SAMPLES) for x in self._recordings])
+
+
+def pulse_spectra(values: ArrayLike, rate: float) -> NDArray[np.complex64]:
+    """Filtered spectra of the pulses along the last axis, moved so that each peaks at time zero."""
+    pulses = np.atleast_2d(np.asarray(values, np.float64))
+    if not pulses.size or not np.isfinite(pulses).all():
+        raise ValueError("pulses must be finite and not empty")
+    pulses = pulses.reshape(-1, pulses.shape[-1])
+    pulses = pulses / (np.abs(pulses).max() or 1)
+    # A trace's length to either side of the largest sample is all that can show in a trace.
+    width = min(int(2 * SAMPLES * check_rate(rate) / RATE), pulses.shape[1])
+    first = np.clip(np.abs(pulses).argmax(axis=1) - width // 2, 0, pulses.shape[1] - width)
+    kept = sliding_window_view(pulses, width, axis=1)[np.arange(len(pulses)), first]
+    spectra = kept.astype(np.float32) @ band.delay(np.arange(width) * RATE / rate)
+    spectra *= band.response(FREQUENCIES)
+    return spectra * band.delay(-np.abs(fft.ifft(spectra, 2 * SAMPLES)).argmax(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Pulses:
+    """Simulated pulses, as `pulse_spectra`, and the number of each one's shower."""
+
+    spectra: NDArray[np.complex64]
+    shower: NDArray[np.int64]
+
+    def __call__(self, count: int, rng: Rng) -> tuple[Floats, NDArray[np.int64]]:
+        """Draw pulses, with an envelope peak of one anywhere in `PULSE_WINDOW`."""
+        chosen = rng.integers(len(self.spectra), size=count)
+        arrival = band.delay(rng.uniform(*PULSE_WINDOW, count))
+        return band.waveform(self.spectra[chosen] * arrival).real, self.shower[chosen]
+
+    def of(self, showers: ArrayLike) -> "Pulses":
+        kept = np.isin(self.shower, showers)
+        return Pulses(self.spectra[kept], self.shower[kept])

@@ -1,0 +1,28 @@
+"""The sizes of the networks and how they are trained. Reading these loads no JAX."""
+
+from dataclasses import dataclass
+
+from unhelix.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class Architecture(Settings):
+    denoiser_filters: int = setting(4, "channels inside the denoiser", within=(2, 32))
+    denoiser_taps: int = setting(13, "taps of its short filters", choices=range(1, 32, 2))
+    envelopes: int = setting(4, "channels of the classifier's envelope layer", within=(2, 32))
+    features: int = setting(6, "channels of its pulse-shape layer", within=(2, 32))
+    feature_taps: int = setting(7, "taps of that layer, 16 ns apart", choices=(1, 3, 5, 7))
+    hidden: int = setting(11, "width of its dense layer", within=(3, 64))
+
+
+@dataclass(frozen=True)
+class Training(Settings):
+    steps: int = setting(24_000, "steps before quantisation", within=(1, 10_000_000))
+    batch: int = setting(256, "traces in a step", within=(16, 16_384))
+    learning_rate: float = setting(3e-3, "peak learning rate", within=(1e-6, 0.1))
+    mse_weight: float = setting(
+        0.1, "weight of the denoiser's MSE beside the cross-entropy", within=(0, 1000)
+    )
+    beta: float = setting(1e-9, "HGQ's loss per bit operation", within=(0, 1e-3))
+    bits: int = setting(12, "most bits of an activation, beside its sign", within=(4, 14))
+    seed: int = setting(0, "seed of all random numbers", within=(0, 2**63 - 1))

@@ -1,0 +1,79 @@
+"""Train, export and compare, at a small size. These need the `radio` extra."""
+
+import numpy as np
+import pytest
+
+from unhelix.cli import main
+from unhelix.radio import Site, Training, Trigger, simulate
+from unhelix.radio.evaluation import Roc
+
+pytest.importorskip("unhelix.radio.extra", exc_type=ImportError)
+
+from unhelix.radio import export, tuning
+from unhelix.radio.extra import jax
+
+LINES = ["33", "52.5", "77"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_compilation():
+    """At this size, optimising the training step takes far longer than running it."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    sizes = ["--train", "3000", "--validation", "0", "--test", "0"]
+    assert main(["radio", "simulate", "--lines", *LINES, *sizes, "--out", str(folder)]) == 0
+    options = ["--steps", "200", "--batch", "32", "--no-comparisons"]
+    path = folder / "model.json"
+    assert main(["radio", "train", "--data", str(folder), *options, "--out", str(path)]) == 0
+    return path
+
+
+def test_training_learns_a_new_sites_lines(trained):
+    sample = simulate(Site(transients=False, lines=LINES), 5000, 2000)
+
+    def efficiency(trigger):
+        scores = (trigger.score(x, sample.noise_rms) for x in (sample.background, sample.signal))
+        return Roc(*scores).efficiency(1e-2).value
+
+    assert Trigger.load(trained).network.quantised
+    assert efficiency(Trigger.load(trained)) > 0.75
+    assert efficiency(Trigger.load()) < 0.3
+
+
+def test_c_simulation_matches_bit_for_bit(trained, tmp_path, capsys):
+    options = ["--traces", "300", "--noise-rms", "17.3", "--out", str(tmp_path)]
+    assert main(["radio", "export", "--model", str(trained), *options]) == 0
+    assert "agree bit for bit on 300 traces" in capsys.readouterr().out
+    counts = np.loadtxt(tmp_path / "tb_data/tb_input_features.dat")
+    assert np.sum(np.isin(counts, (-2048, 2047)).all(axis=1)) >= 30
+    assert (tmp_path / "firmware/radio_trigger.cpp").is_file()
+
+
+def test_a_mismatch_is_reported():
+    scores = np.arange(5, dtype=np.float32)
+    with pytest.raises(ValueError, match="the C simulation differs on 1 of 5 traces"):
+        export.compare(
+            scores, {"C simulation": np.where(scores == 3, np.nextafter(scores, 9), scores)}
+        )
+
+
+def test_unquantised_network_is_not_exported(tmp_path):
+    with pytest.raises(ValueError, match="not fixed point"):
+        export.export(Trigger.load().using("float"), tmp_path, 30)
+
+
+def test_search_returns_its_best_trial_within_the_size_limit():
+    samples = ([simulate(Site(), 500, 500, split=x)] for x in ("train", "validation"))
+    trigger = tuning.tune(*samples, Training(steps=18, batch=16), trials=2)
+    search = trigger.provenance["search"]
+    finished = [trial for trial in search["trials"] if trial["steps"] == 18]
+    assert search["trials"][0]["mse_weight"] != search["trials"][1]["mse_weight"]
+    assert search["best"].items() <= min(finished, key=lambda trial: trial["loss"]).items()
+    assert max(trigger.network.parameters.values()) <= tuning.MAX_PARAMETERS
+    assert trigger.network.quantised
