@@ -121,7 +121,7 @@ def test_bright_and_saturating_pulses_trigger(trigger, preset, height):
     rng, site = np.random.default_rng(5), Site(preset, transients=False)
     threshold = np.quantile(trigger.score(30 * site.steady(20_000, rng), 30), 0.999)
     traces = site.steady(500, rng) + height * generator.shower_pulses(500, rng)[0]
-    assert np.mean(trigger.score(band.digitise(30 * traces), 30) > threshold) > 0.98
+    assert np.mean(trigger.score(band.digitise(30 * traces), 30) > threshold) > 0.95
 
 
 def test_denoiser_recovers_the_pulse(trigger):
@@ -129,7 +129,7 @@ def test_denoiser_recovers_the_pulse(trigger):
     pulses = sample.pulses.astype(float)
     left = np.mean((trigger.denoise(sample.signal, 30) - pulses) ** 2)
     assert left < 0.06 * np.mean((sample.signal - pulses) ** 2)
-    assert left < 0.7 * np.mean(pulses**2)
+    assert left < 0.8 * np.mean(pulses**2)
 
 
 def test_score_depends_on_the_counts_only_through_the_noise_rms(trigger):

@@ -30,7 +30,7 @@ def plot_roc(result: Evaluation, *, ax: Axes) -> None:
         (line,) = ax.plot(rates, value, label=f"{_label(name)}, AUC {area:.3f}")
         ax.fill_between(rates, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.set(xscale="log", xlabel="False-positive rate", ylabel="Efficiency", ylim=(0, 1))
-    ax.legend()
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def plot_efficiency(result: Evaluation, sample: Sample, rate: float, *, ax: Axes) -> None:
@@ -64,7 +64,7 @@ def plot_examples(trigger: Trigger, sample: Sample, *, axes: Sequence[Axes]) -> 
 
 
 def save_all(result: Evaluation, trigger: Trigger, sample: Sample, folder: Path) -> None:
-    figure = Figure(layout="constrained")
+    figure = Figure((9, 4.5), layout="constrained")
     plot_roc(result, ax=figure.subplots())
     figure.savefig(folder / "roc.png")
 
