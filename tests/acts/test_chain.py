@@ -1,8 +1,10 @@
+import gc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from unhelix import Seeder
 from unhelix.acts import Chain, ChainSettings
 from unhelix.acts.settings import FOREIGN_STAGES
 from unhelix.validation import Matching, perigee
@@ -96,3 +98,13 @@ def test_hits_lie_on_helices_only_without_material():
         return np.abs(np.abs(hits["x"] + 1j * hits["y"] - axis) - radius).max()
 
     assert worst_kink(False) < 0.01 < 1 < worst_kink(True)
+
+
+def test_a_finished_run_frees_its_stages():
+    def seeders():
+        gc.collect()
+        return sum(type(each) is Seeder for each in gc.get_objects())
+
+    before = seeders()
+    run(replace(PIONS, tracking="fast"), 1)
+    assert seeders() <= before

@@ -47,7 +47,7 @@ class Chain:
         """
         s = self._sequencer(events)
         clock = self.addTo(s, sink)
-        s.run()
+        s.runOnce()
         return clock.seconds
 
     def simulate(
@@ -70,7 +70,7 @@ class Chain:
         stage = FunctionStage("read-out", hand_over)
         truth = TruthReader(stage)
         s.addAlgorithm(stage)
-        s.run()
+        s.runOnce()
 
     def addTo(self, s: Any, sink: Callable[[Event], object] | None = None) -> StageClock:
         """Add the whole chain to an empty sequencer; stages of your own may follow."""

@@ -1,29 +1,46 @@
 """A sequencer with the defaults that suit the wheel of ACTS."""
 
+from collections.abc import Callable
 from typing import Any
 
 import acts
 import acts.examples
 
 
-class _TrappingSequencer(acts.examples.Sequencer):
-    """Stops at a floating-point error in a Python stage or in the kernels that it calls."""
+def _trapped(execute: Callable[[Any], Any], name: str) -> Callable[[Any], Any]:
+    def checked(context: Any) -> Any:
+        code = execute(context)
+        for kind in acts.examples.FpeType.values:
+            if context.fpeMonitor.result.count(kind):
+                event = context.eventNumber
+                raise FloatingPointError(f"{kind.name} in stage {name!r}, event {event}")
+        return code
+
+    return checked
+
+
+class _Sequencer(acts.examples.Sequencer):
+    def __init__(self, **config: Any) -> None:
+        super().__init__(**config)
+        self._python_stages: list[Any] = []
 
     def addAlgorithm(self, algorithm: Any) -> None:
         if not type(algorithm).__module__.startswith("acts."):
-            execute, name = algorithm.execute, algorithm.name()
-
-            def checked(context: Any) -> Any:
-                code = execute(context)
-                for kind in acts.examples.FpeType.values:
-                    if context.fpeMonitor.result.count(kind):
-                        raise FloatingPointError(
-                            f"{kind.name} in stage {name!r}, event {context.eventNumber}"
-                        )
-                return code
-
-            algorithm.execute = checked
+            self._python_stages.append(algorithm)
+            if self.config.trackFpes:
+                algorithm.execute = _trapped(algorithm.execute, algorithm.name())
         super().addAlgorithm(algorithm)
+
+    def runOnce(self) -> None:
+        """Run, then empty the Python stages so that their memory is freed.
+
+        A stage holds its data handles and they hold it, in C++, where the collector cannot see.
+        """
+        try:
+            self.run()
+        finally:
+            for stage in self._python_stages:
+                vars(stage).clear()
 
 
 def makeSequencer(
@@ -38,13 +55,12 @@ def makeSequencer(
     events = events if isinstance(events, range) else range(events)
     if events.step != 1 or events.start < 0 or not events:
         raise ValueError(f"events must be one or more consecutive event numbers, got {events}")
-    trap = trapFpes and acts.examples.FpeMonitor.supported
-    return (_TrappingSequencer if trap else acts.examples.Sequencer)(
+    return _Sequencer(
         skip=events.start,
         events=len(events),
         numThreads=numThreads,
         logLevel=acts.logging.FATAL if logLevel is None else logLevel,
         outputDir="",
-        trackFpes=trap,
+        trackFpes=trapFpes and acts.examples.FpeMonitor.supported,
         failOnUnmaskedFpe=False,
     )
