@@ -12,6 +12,13 @@ T = TypeVar("T")
 FORMAT = "unhelix"
 
 
+def refuse_lfs_pointer(path: PathLike) -> None:
+    """A clone without Git LFS has a few lines of text in place of each large file."""
+    with Path(path).open("rb") as file:
+        if file.read(64).startswith(b"version https://git-lfs"):
+            raise ValueError(f"{path} is a Git LFS pointer, not the file: run `git lfs pull`")
+
+
 def save(
     path: PathLike,
     kind: str,
@@ -38,11 +45,9 @@ def load(
     path: PathLike, kind: str, version: int, build: Callable[[dict[str, Any], dict[str, Any]], T]
 ) -> T:
     """Return `build(content, provenance)` for a file of this kind and at most this version."""
-    data = Path(path).read_bytes()
-    if data.startswith(b"version https://git-lfs"):
-        raise ValueError(f"{path} is a Git LFS pointer, not the file: run `git lfs pull`")
+    refuse_lfs_pointer(path)
     try:
-        envelope = json.loads(data)
+        envelope = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is truncated or is not JSON: {error}") from None
     if not isinstance(envelope, dict) or envelope.get("format") != FORMAT:

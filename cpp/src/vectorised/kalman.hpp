@@ -18,10 +18,11 @@ struct Covariance {
 struct Estimate {
   Helix helix;
   Covariance c;
+  Floats field;  ///< the `bending` that the curvature is for
 
   /// Start on a hit. Direction and curvature are only a point to linearise about.
   static Estimate on_hit(const Helix& h, const Incidence& in, Floats curvature_variance) {
-    Estimate e{h, {}};
+    Estimate e{h, {}, splat(1.f)};
     e.c.vv = in.radial_variance;
     e.c.pp = splat(kUnknownAngleVariance);
     e.c.kk = curvature_variance;
@@ -41,7 +42,8 @@ struct Estimate {
     return {moved(helix, s),
             {at_least(a0 * v0 + a1 * v1 + a2 * v2, 0), a0 * p0 + a1 * p1 + a2 * p2, a2,
              at_least(b0 * p0 + b1 * p1 + b2 * p2, 0), b2, c.kk,
-             at_least(c.zz + s.arc * (c.zt + zt), 0), zt, c.tt}};
+             at_least(c.zz + s.arc * (c.zt + zt), 0), zt, c.tt},
+            field};
   }
 
   /// Scatter by an angle of this variance.
@@ -72,6 +74,14 @@ struct Estimate {
          c.zt - z * z_weight * t,
          max(c.tt - t * z_weight * t, kLeastVarianceLeft * c.tt)};
     return at_most(pull * r.radial + z_pull * r.axial, kMaxChi2);
+  }
+
+  /// Take the curvature for the field half way to `z`.
+  void enter_field(const Geometry& geometry, Floats z) {
+    const Floats next = bending(geometry, 0.5f * (helix.z + z)), change = next / field;
+    scale_curvature(change);
+    c.kk += field_doubt(helix.k / next, next, change);
+    field = next;
   }
 
   void scale_curvature(Floats factor) {

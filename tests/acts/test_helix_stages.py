@@ -1,0 +1,119 @@
+import acts
+import acts.arrow
+import acts.examples
+import numpy as np
+import pytest
+from acts.examples import reconstruction
+
+from unhelix.acts import (
+    EventSettings,
+    addHelixSeeding,
+    addHelixTracking,
+    addSimulation,
+    helixSeeder,
+    makeSequencer,
+)
+from unhelix.acts.clock import FunctionStage
+from unhelix.acts.finder import makeSeeder
+from unhelix.acts.tables import readCandidates
+from unhelix.acts.truth import readHandle
+
+MUONS = EventSettings(source="gun", gun_particles=60)
+
+
+def look(s, inspect, **kinds):
+    """Run, and return what `inspect` makes of these whiteboard objects in each event."""
+    results = []
+
+    def read(context):
+        results.append(inspect(*(handle(context.eventStore) for handle in handles)))
+
+    stage = FunctionStage("look", read)
+    handles = [readHandle(stage, kind, key) for key, kind in kinds.items()]
+    s.addAlgorithm(stage)
+    s.run()
+    return results
+
+
+@pytest.fixture
+def s(geometry, field):
+    sequencer = makeSequencer(1)
+    addSimulation(sequencer, geometry, field, MUONS)
+    return sequencer
+
+
+def test_seeds_are_three_of_their_candidates_hits_inside_out(s, geometry, field):
+    addHelixSeeding(s, geometry, field)
+
+    def inspect(seeds, table, points):
+        tracks = readCandidates(table)
+        assert [list(seed.spacePointIndices) for seed in seeds] == tracks.seeds.tolist()
+        assert np.all(np.diff(np.hypot(points.x, points.y)[tracks.seeds]) > 5)
+        rows = np.split(tracks.hits, tracks.offsets[1:-1])
+        assert all(set(seed) <= set(row) for seed, row in zip(tracks.seeds, rows, strict=True))
+        return len(seeds)
+
+    kinds = {"helix_candidates": acts.arrow.ArrowTable, "spacepoints": acts.SpacePointContainer}
+    assert look(s, inspect, seeds=acts.SeedContainer, **kinds) == [60]
+
+
+def test_custom_seeder_feeds_the_ckf_from_acts_own_pixel_selection(s, geometry, field, shared):
+    reconstruction.addSeeding(
+        s,
+        geometry,
+        field,
+        geoSelectionConfigFile=shared / "odd/config/odd-seeding-config.json",
+        seedingAlgorithm=reconstruction.SeedingAlgorithm.PythonCallable,
+        customSeeder=helixSeeder,
+        customSeederConfig={"field": 2.0, "min_pt": 0.9},
+    )
+    selection = reconstruction.TrackSelectorConfig(nMeasurementsMin=7)
+    finding = reconstruction.CkfConfig(numMeasurementsCutOff=1, stayOnSeed=True)
+    reconstruction.addCKFTracks(s, geometry, field, selection, finding)
+    (found,) = look(s, len, tracks=acts.examples.ConstTrackContainer)
+    assert 57 <= found <= 60
+
+
+def test_custom_seeder_asks_for_the_field(s, geometry):
+    with pytest.raises(ValueError, match="needs the field"):
+        helixSeeder(s, "spacepoints", "seeds", geometry, acts.logging.INFO, {})
+
+
+def test_track_container_holds_the_fit_and_serves_vertexing(s, geometry, field):
+    addHelixTracking(s, geometry, field, outputTracks="tracks")
+    s.addAlgorithm(
+        acts.examples.TrackTruthMatcher(
+            level=acts.logging.WARNING,
+            inputTracks="tracks",
+            inputParticles="particles",
+            inputMeasurementParticlesMap="measurement_particles_map",
+            outputTrackParticleMatching="track_particle_matching",
+            outputParticleTrackMatching="particle_track_matching",
+        )
+    )
+    reconstruction.addVertexFitting(
+        s, field, tracks="tracks", vertexFinder=reconstruction.VertexFinder.Iterative
+    )
+
+    def inspect(container, table):
+        fitted = readCandidates(table)
+        for i, track in enumerate(container):
+            assert track.transverseMomentum == pytest.approx(fitted.pt[i], rel=1e-5)
+            assert (track.loc0, track.charge) == (fitted.d0[i], fitted.charge[i])
+            matrix = [[track.covariance[row, column] for column in range(5)] for row in range(5)]
+            assert matrix == fitted.covariance[i].tolist()
+            assert track.nMeasurements >= fitted.offsets[i + 1] - fitted.offsets[i]
+        return len(container)
+
+    kinds = {"tracks": acts.examples.ConstTrackContainer, "helix_tracks": acts.arrow.ArrowTable}
+    assert look(s, inspect, **kinds) == [60]
+
+
+def test_field_and_its_profile_come_from_the_provider(geometry):
+    u = acts.UnitConstants
+    uniform = makeSeeder(geometry, acts.ConstantBField(acts.Vector3(0, 0, -3 * u.T)), None)
+    assert (uniform.field, uniform.detector.field_profile) == (pytest.approx(-3), ())
+    coil = acts.SolenoidBField(radius=1200, length=6000, nCoils=300, bMagCenter=2 * u.T)
+    z, ratio = makeSeeder(geometry, coil, None).detector.field_profile[-1]
+    assert z > 2900
+    assert 0.45 < ratio < 0.65  # half at the end of a long coil

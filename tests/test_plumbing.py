@@ -1,0 +1,72 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from unhelix import modelfile
+from unhelix.cli import main
+from unhelix.output import staged_file, staged_folder
+
+
+def load(path):
+    return modelfile.load(path, "toy", 1, lambda content, provenance: (content["w"], provenance))
+
+
+def test_model_file_round_trip(tmp_path):
+    modelfile.save(tmp_path / "m.json", "toy", 1, {"w": np.array([0.1, 2])}, provenance={"seed": 3})
+    assert load(tmp_path / "m.json") == ([0.1, 2], {"seed": 3})
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"version": 2}, "upgrade unhelix"),
+        ({"kind": "other"}, "not a 'toy'"),
+        ({"format": None}, "not an unhelix model"),
+        ({"content": {}}, "lacks 'w'"),
+    ],
+)
+def test_wrong_model_file_names_the_cause(tmp_path, change, cause):
+    path = tmp_path / "m.json"
+    modelfile.save(path, "toy", 1, {"w": 1}, provenance={})
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(ValueError, match=cause):
+        load(path)
+
+
+def test_interrupted_write_keeps_the_earlier_file_and_leaves_nothing_else(tmp_path):
+    def interrupted():
+        with staged_file(tmp_path / "a", overwrite=True) as scratch:
+            scratch.write_text("half")
+            raise KeyboardInterrupt
+
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("a", "old")]
+
+
+def test_one_clash_stops_the_whole_folder(tmp_path):
+    def write():
+        with staged_folder(tmp_path) as scratch:
+            for name in "ab":
+                (scratch / name).write_text("new")
+
+    (tmp_path / "b").write_text("old")
+    with pytest.raises(FileExistsError, match="--overwrite"):
+        write()
+    assert [p.name for p in tmp_path.iterdir()] == ["b"]
+
+
+def test_bad_setting_gets_one_line(capsys, tmp_path):
+    assert main(["run", "--min-pt", "-1", "--out", str(tmp_path / "out")]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "min_pt" in line
+    assert "-1" in line
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys, unhelix.cli; unhelix.cli.main([]); sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
