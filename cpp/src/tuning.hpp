@@ -25,8 +25,11 @@ inline constexpr float kTrialGate = 13, kGate = 26, kOverlapGate = 16;  // chi2 
 inline constexpr float kMaxChance = 0.5f;  // see `chance`: above it a hit tells nothing
 
 // Scores: logs of the odds that a candidate's hits are a track's and not there by chance.
-inline constexpr float kTail = 8;             // degrees of freedom of the residuals' Student's t
-inline constexpr float kHoleScore = -4.5f;    // sensors miss about one crossing in a hundred
+inline constexpr float kTail = 8;            // degrees of freedom of the residuals' Student's t
+inline constexpr float kHoleScore = -4.5f;   // sensors miss about one crossing in a hundred
+inline constexpr float kStereoScore = 1.5f;  // least of a stereo point, as many are ghosts
+inline constexpr float kEarlierStartScore =
+    2.5f;                                     // least of a hit before a displaced track's first
 inline constexpr float kStopScore = -5;       // a hadron may interact and stop
 inline constexpr float kBeamWidth = 0.03f;    // mm
 inline constexpr float kOffBeamScore = -3;    // some prompt tracks come from heavy flavour

@@ -198,13 +198,20 @@ class Grower {
     return true;
   }
 
+  /// A hit must explain the layer better than having none would.
+  Floats least_hit_score(const Surface& s, Ints expected, bool outward) const {
+    if (search_.pass.displaced && !outward) return splat(tuning::kEarlierStartScore);
+    if (s.stereo) return splat(search_.pass.displaced ? 0 : tuning::kStereoScore);
+    return expected ? splat(tuning::kHoleScore / 2) : Floats{};
+  }
+
   void absorb(Bundle& b, Arrival& a, const Match& hit, int layer, bool outward) {
     const Surface& s = geometry_.surfaces[layer];
     Estimate& e = a.estimate;
     const Incidence& in = a.in;
     const Floats score = hit.score, slide = hit.slide;
     const Ints expected = a.expected;
-    const Ints taken = (score > (expected ? splat(tuning::kHoleScore / 2) : Floats{}));
+    const Ints taken = score > least_hit_score(s, expected, outward);
     if (bits(taken)) {
       Position at = position(index_, hit.slot);
       if (s.stereo) at = slid(at, -slide, s);
