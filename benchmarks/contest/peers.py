@@ -205,9 +205,9 @@ def add_triplets(s: Any, points: str, prefix: str, cuts: Json) -> None:
     s.addAlgorithm(ex.GridTripletSeedingAlgorithm(**keys, **cuts, **COMMON))
 
 
-def grid_triplet(name: str = "GridTriplet", *, ckf: bool = False) -> Entrant:
+def grid_triplet(name: str = "GridTriplet", *, ckf: bool = False, **changes: Any) -> Entrant:
     def add(s: Any, tracker: Tracker, prefix: str) -> None:
-        cuts = PROMPT_TRIPLETS | TRIPLETS_BY_TRACKER[tracker.name]
+        cuts = PROMPT_TRIPLETS | TRIPLETS_BY_TRACKER[tracker.name] | changes
         add_triplets(s, add_pixel_points(s, tracker, prefix, stock=True), prefix, cuts)
         if ckf:
             add_ckf(s, tracker, prefix)

@@ -116,8 +116,9 @@ class _PassReader:
 def race(
     tracker: Tracker, settings: EventSettings, events: int, entrants: Sequence[Entrant]
 ) -> dict[str, Result]:
-    """Run all entrants in one single-threaded sequencer."""
-    s, clock = tracker.sequencer(settings, events), StageClock()
+    """Run all entrants in one single-threaded sequencer, after one more event to warm up."""
+    s, clock = tracker.sequencer(settings, events + 1), StageClock()
+    warm_up: dict[str, float] = {}
     timed = TimedSequencer(s, clock)
     results = {f"entrant{n}_": Result(entrant) for n, entrant in enumerate(entrants)}
     for prefix, result in results.items():
@@ -126,6 +127,9 @@ def race(
         result.entrant.add(timed, tracker, prefix)
 
     def read(context: Any) -> None:
+        if context.eventNumber == 0:
+            warm_up.update(clock.seconds)
+            return
         truth = truth_reader(context)
         for prefix, result in results.items():
             result.particles.append(truth.particles)
@@ -142,5 +146,5 @@ def race(
     s.run()
     for name, seconds in clock.seconds.items():
         prefix, stage_name = name.split("_", 1)
-        results[f"{prefix}_"].ms[stage_name] = 1000 * seconds / events
+        results[f"{prefix}_"].ms[stage_name] = 1000 * (seconds - warm_up[name]) / events
     return {result.entrant.name: result for result in results.values()}

@@ -74,23 +74,24 @@ def measurementIndices(spacePoints: Any, *, upTo: int | None = None) -> NDArray[
     points after that measurement's, and all stereo points, are left at -1.
     """
     indices = np.full((len(spacePoints), 2), -1, dtype=np.int64)
-    count = len(indices)
-    if upTo is not None:
 
-        def is_beyond(row: int) -> bool:
-            first, *second = _links(spacePoints[row])
-            return bool(second) or first > upTo
+    def is_beyond(row: int) -> bool:
+        first, *second = _links(spacePoints[row])
+        return bool(second) or (upTo is not None and first > upTo)
 
-        count = bisect_left(range(count), True, key=is_beyond)
-    stretches = [(0, count - 1)] if count else []
+    def ask(row: int) -> tuple[int, int]:
+        indices[row, 0] = measurement = _links(spacePoints[row])[0]
+        return row, measurement
+
+    singles = bisect_left(range(len(indices)), True, key=is_beyond)
+    stretches = [(ask(0), ask(singles - 1))] if singles else []
     while stretches:
-        first, last = stretches.pop()
-        low, high = _links(spacePoints[first]), _links(spacePoints[last])
-        if len(low) == 2:
-            indices[first : last + 1] = [_links(spacePoints[i]) for i in range(first, last + 1)]
-        elif len(high) == 1 and high[0] - low[0] == last - first:
-            indices[first : last + 1, 0] = np.arange(low[0], high[0] + 1)
-        else:
-            middle = (first + last) // 2
-            stretches += [(first, middle), (middle + 1, last)]
+        (first, low), (last, high) = start, end = stretches.pop()
+        if high - low == last - first:
+            indices[first:last, 0] = np.arange(low, high)
+        elif last - first > 1:
+            middle = ask((first + last) // 2)
+            stretches += [(start, middle), (middle, end)]
+    if upTo is None and singles < len(indices):
+        indices[singles:] = [_links(spacePoints[row]) for row in range(singles, len(indices))]
     return indices
