@@ -11,7 +11,7 @@ import numpy as np
 
 import unhelix
 from contest.ours import fast, helix
-from contest.peers import QUICKER_DISPLACED, gbts, grid_triplet, two_passes
+from contest.peers import CROWDED_TRIPLETS, QUICKER_DISPLACED, gbts, grid_triplet, two_passes
 from contest.race import Found, Result, generic_tracker, odd_tracker, race
 from contest.scores import Score, Selection, fit_quality, print_table, prompt, score, seeding_row
 from unhelix._core import supported_isas
@@ -145,7 +145,7 @@ def pileup(events: int, seed: int) -> None:
 
     scores: dict[int, dict[str, Score]] = {}
     for count in PILEUPS:
-        entrants = [helix(), gbts(), grid_triplet()]
+        entrants = [helix(), gbts(), grid_triplet(**CROWDED_TRIPLETS if count > 400 else {})]
         # Light events are cheap, and need more of them for the same precision.
         enough = max(events, events * 400 // max(count, 40))
         results = race(odd_tracker(), EventSettings(seed=seed, pileup=count), enough, entrants)

@@ -187,6 +187,8 @@ TRIPLETS_BY_TRACKER = {
         zBinNeighborsBottom=[(0, 3), (0, 2), (0, 2), (0, 1), (-1, 0), (-2, 0), (-2, 0), (-3, 0)],
     ),
 }
+#: Changes for more than 400 collisions, where fakes crowd the true seeds out.
+CROWDED_TRIPLETS = dict(maxSeedsPerSpM=3, sigmaScattering=2, impactMax=1.5)
 DISPLACED_TRIPLETS = dict(
     minPt=MIN_PT, impactMax=300, collisionRegionMin=-350, collisionRegionMax=350,
     rMin=200, rMax=1000, rMinMiddle=200, rMaxMiddle=700,
