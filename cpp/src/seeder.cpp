@@ -16,7 +16,13 @@ struct Seeder::State {
   using Plan = std::vector<std::vector<Wave>>;  // the waves of each pass
 
   State(const Tracker& tracker, const Config& settings)
-      : geometry(tracker), config(settings), passes(plan_passes(geometry, config)) {}
+      : geometry(tracker), config(settings), passes(plan_passes(geometry, config)) {
+    // The usual choice of layers is planned now, so that the first event does not wait for it.
+    std::vector<bool> usual;
+    for (const auto& surface : geometry.surfaces)
+      usual.push_back(config.displaced || !surface.stereo);
+    plan_for(usual, false);
+  }
 
   /// A busy event shows which layers the caller selected. A sparse one cannot, and affords all
   /// routes.

@@ -154,9 +154,11 @@ void drop_repeats(const HitIndex::Range& layer, HitIndex& index) {
   constexpr int kNeighbours = 8;
   const std::int32_t end = layer.begin + layer.size;
   for (std::int32_t slot = layer.begin; slot < end; slot += kLanes) {
-    const Floats z = load(&index.z[slot]);
+    const Floats r = load(&index.r[slot]), z = load(&index.z[slot]);
     Ints repeated{};
-    for (int step = 1; step <= kNeighbours; ++step) repeated |= z == load(&index.z[slot + step]);
+    for (int step = 1; step <= kNeighbours; ++step) {
+      repeated |= (r == load(&index.r[slot + step])) & (z == load(&index.z[slot + step]));
+    }
     for_each_bit(bits(repeated) & first(end - slot), [&](int lane) {
       const auto& hit = index.hits[slot + lane];
       for (int next = slot + lane + 1; next < std::min(slot + lane + 1 + kNeighbours, end);

@@ -150,12 +150,12 @@ inline std::array<Floats, 4> transpose(Row&& row) {
 /// Take the lanes in `mask` from `from`. T consists of vectors only.
 template <class T>
 inline void assign_where(Ints mask, T& to, const T& from) {
-  using Vectors = std::array<Ints, sizeof(T) / sizeof(Ints)>;
-  auto result = std::bit_cast<Vectors>(to);
-  const auto source = std::bit_cast<Vectors>(from);
 #pragma GCC unroll 32
-  for (std::size_t i = 0; i < result.size(); ++i) result[i] = mask ? source[i] : result[i];
-  to = std::bit_cast<T>(result);
+  for (std::size_t offset = 0; offset < sizeof(T); offset += sizeof(Ints)) {
+    auto* target = reinterpret_cast<std::int32_t*>(reinterpret_cast<char*>(&to) + offset);
+    const auto* source = reinterpret_cast<const char*>(&from) + offset;
+    store(target, mask ? load(reinterpret_cast<const std::int32_t*>(source)) : load(target));
+  }
 }
 
 inline Floats sqrt(Floats v) {

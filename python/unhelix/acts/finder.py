@@ -64,6 +64,8 @@ class FinderStage(acts.examples.IAlgorithm):
         self.seeder, self.mass = seeder, mass
         self._points = readHandle(self, acts.SpacePointContainer, inputSpacePoints)
         self._table = writeHandle(self, acts.arrow.ArrowTable, outputTable)
+        # A bad mass is refused now, and Arrow's first use does not delay the first event.
+        candidateTable(seeder.search([], [], [], mass=mass))
 
     def execute(self, context: Any) -> Any:
         points = self._points(context.eventStore)
