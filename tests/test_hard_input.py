@@ -202,8 +202,8 @@ def test_any_field_and_an_offset_beam(find, field):
     rows = hits.particle[tracks.hits[:, 0]]
     assert sorted(rows) == list(range(100))
     assert tracks.charge.tolist() == truth["charge"][rows].tolist()
-    assert np.median(tracks.pt / truth["pt"][rows]) == pytest.approx(1, abs=0.02)
-    assert np.median(np.abs(tracks.d0)) < 0.05
+    assert np.median(tracks.pt.tolist() / truth["pt"][rows]) == pytest.approx(1, abs=0.02)
+    assert np.median(np.abs(tracks.d0.tolist())) < 0.05
 
 
 LAYOUTS = {

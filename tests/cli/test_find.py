@@ -142,9 +142,9 @@ def test_own_detector_file_sets_layers_and_field(find, tmp_path):
     tracks = ak.from_parquet(tmp_path / "t.parquet")
     rows = hits.particle[ak.to_numpy(tracks.hit_ids[:, 0])]
     assert sorted(rows) == list(range(50))
-    assert np.median(tracks.charge * tracks.pt / (truth["charge"] * truth["pt"])[rows]) == (
-        pytest.approx(1, abs=0.05)
-    )
+    assert np.median(
+        (tracks.charge * tracks.pt).tolist() / (truth["charge"] * truth["pt"])[rows]
+    ) == (pytest.approx(1, abs=0.05))
 
 
 def test_workers_and_a_resumed_run_give_the_same_file(find, events, tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ LISTS = {
 }
 RECORDS = {
     "event_id": LISTS["event_id"],
-    "hits": ak.zip({k: v for k, v in LISTS.items() if k != "event_id"}),
+    "pixels": ak.zip({k: v for k, v in LISTS.items() if k != "event_id"}),
 }
 
 
@@ -138,6 +138,18 @@ def test_trackml_truth_is_joined_by_hit_id(tmp_path, as_pattern):
     assert event.truth.particle[1] == -1
     assert event.truth.particles["px"][event.truth.particle[[0, 2]]].tolist() == [1, 3]
     assert event.truth.weight.tolist() == [0.3, 0, 0.7]
+
+
+def test_particle_file_may_omit_only_events_of_noise(tmp_path):
+    hits = {"event_id": [1, 2, 3], "particle_id": [4, 0, 4]} | {axis: [1] * 3 for axis in "xyz"}
+    save(tmp_path / "hits.csv", hits)
+    save(
+        tmp_path / "particles.csv",
+        {"event_id": [1], "particle_id": [4], "px": [1], "py": [1], "pz": [1]},
+    )
+    assert [event.truth.n_particles for event in HitFiles(tmp_path).read([0, 1])] == [1, 0]
+    with pytest.raises(ValueError, match=r"particles\.csv has no event 3"):
+        list(HitFiles(tmp_path))
 
 
 def test_colliderml_particles_are_found_in_their_own_folder(tmp_path):

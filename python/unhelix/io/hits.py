@@ -172,7 +172,7 @@ class _HitFile:
         if not self._has_local:
             table.require(*"xyz", hint=_MAPPING_HINT)
         axes = {axis: found[axis] for axis in "xyz" if axis in found and axis not in mapped}
-        if len({plain(name).replace(axis, "") for axis, name in axes.items()}) > 1:
+        if len({plain(name)[:-1] for name in axes.values()}) > 1:
             raise ValueError(f"{path} mixes the columns {', '.join(axes.values())}{_MAPPING_HINT}")
 
         reader = TruthReader(path, found) if truth else None

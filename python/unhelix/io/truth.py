@@ -61,7 +61,7 @@ class _Companion:
         self._events = EventTable(table, list(table.columns))
         self._spans: dict[tuple[str, int | None], Span] = {}
 
-    def read(self, hits: Span) -> Batch:
+    def read(self, hits: Span, needed: bool = True) -> Batch:
         if hits.stop is None:
             return self._events.read(hits)
         if not self._spans:
@@ -69,6 +69,8 @@ class _Companion:
                 self._spans["id", span.event_id] = self._spans["row", span.start] = span
         by_id = hits.event_id is not None and "event_id" in self.columns
         found = self._spans.get(("id", hits.event_id) if by_id else ("row", hits.start))
+        if found is None and not needed:
+            return {}
         if found is None:
             name = f"event {hits.event_id}" if by_id else f"event at row {hits.start}"
             raise ValueError(f"{self.path} has no {name}: pass --no-report to do without truth")
@@ -97,7 +99,8 @@ class TruthReader:
 
     def read(self, span: Span, hits: Batch, hit_id: NDArray[np.uint64], unit: float) -> Truth:
         ids, weight = self._particle_of_hits(span, hits, hit_id)
-        table = self._particles.read(span) if self._particles else {}
+        has_particles = bool(((ids != _NOISE) & (ids != 0)).any())
+        table = self._particles.read(span, needed=has_particles) if self._particles else {}
         listed = _particle_id(table) if table else np.empty(0, np.uint64)
         # TrackML's noise has the id 0, which elsewhere is a particle like any other.
         real = (ids != _NOISE) & ((ids != 0) | (listed == 0).any())
