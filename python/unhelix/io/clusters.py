@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet
 from numpy.typing import NDArray
 
-from unhelix.io.tables import PARQUET_SUFFIXES, read_table, refuse_lfs_pointer
+from unhelix.io.tables import PARQUET_SUFFIXES, read_table
+from unhelix.modelfile import refuse_lfs_pointer
 from unhelix.output import PathLike
 from unhelix.pixelfilter.clusters import ROWS, TIME_SLICES, Clusters
 from unhelix.sensor import Sensor

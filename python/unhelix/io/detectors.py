@@ -9,7 +9,8 @@ from unhelix import detectors
 from unhelix.detectors import Detector
 from unhelix.detectors.sensors import Floats, Sensors, layers_from_sensors
 from unhelix.io.columns import Batch
-from unhelix.io.tables import read_table, refuse_lfs_pointer
+from unhelix.io.tables import read_table
+from unhelix.modelfile import refuse_lfs_pointer
 from unhelix.output import PathLike
 
 NAMED = {"odd": detectors.odd, "trackml": detectors.trackml}

@@ -4,15 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from unhelix.io.columns import Batch, Schema, Table, join
+from unhelix.modelfile import refuse_lfs_pointer
 from unhelix.output import PathLike
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-
-
-def refuse_lfs_pointer(path: PathLike) -> None:
-    with Path(path).open("rb") as file:
-        if file.read(64).startswith(b"version https://git-lfs"):
-            raise ValueError(f"{path} is a Git LFS pointer, not the file: run `git lfs pull`")
 
 
 def open_table(path: PathLike, schema: Schema, tree: str | None = None) -> Table:

@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 from unhelix.acts.sources.particles import Floats, Particles, in_acceptance, make_particles
-from unhelix.io.tables import refuse_lfs_pointer
+from unhelix.modelfile import refuse_lfs_pointer
 from unhelix.output import PathLike
 
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
