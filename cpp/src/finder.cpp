@@ -46,6 +46,8 @@ void Finder::run(const Pass& pass, std::span<const Wave> waves) {
     worker.hits.clear();
   }
   waiting_.clear();
+  unclaimed_.clear();
+  for (const auto& layer : index_.layers) unclaimed_.push_back(layer.size);
   for (const Wave& wave : waves) {
     search(pass, wave);
     settle(pass, true);
@@ -58,13 +60,17 @@ Tracks Finder::end() { return std::move(tracks_); }
 void Finder::search(const Pass& pass, const Wave& wave) {
   tasks_.clear();
   for (const Route& route : wave) {
-    if (index_.layers[route.partner].size == 0) continue;
+    const auto has_hits = [&](int layer) { return unclaimed_[layer] > 0; };
+    if (!has_hits(route.anchor) || !has_hits(route.partner) ||
+        std::ranges::none_of(route.thirds, has_hits))
+      continue;
     const auto& layer = index_.layers[route.anchor];
     const std::int32_t end = layer.begin + layer.size;
     for (std::int32_t slot = layer.begin; slot < end; slot += kAnchorsPerTask) {
       tasks_.push_back({&route, slot, std::min(slot + kAnchorsPerTask, end)});
     }
   }
+  if (tasks_.empty()) return;
   std::vector<std::size_t> known;
   for (const auto& worker : workers_) known.push_back(worker.candidates.size());
 
@@ -126,7 +132,10 @@ void Finder::settle(const Pass& pass, bool only_sure) {
 }
 
 void Finder::accept(const Pass& pass, const Candidate& c, std::span<const TrackHit> hits) {
-  for (const TrackHit& hit : hits) index_.claim(hit.slot);
+  for (const TrackHit& hit : hits) {
+    index_.claim(hit.slot);
+    --unclaimed_[hit.layer];
+  }
   const float per_pt = kGeVPerTeslaMm * std::abs(config_.field);
   const float k = std::max(std::abs(c.curvature), 1e-9f);
   if (k - std::min(2 * c.curvature_error, 0.1f * k) > per_pt / config_.min_pt) return;

@@ -41,6 +41,7 @@ class Finder {
   const Seeder::Config& config_;
   HitIndex index_;
   std::vector<bool> present_;
+  std::vector<std::int32_t> unclaimed_;  ///< hits on each layer
   bool indexed_afresh_ = true;
   std::vector<Worker> workers_;
   std::vector<Task> tasks_;

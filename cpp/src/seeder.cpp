@@ -17,17 +17,17 @@ struct Seeder::State {
 
   State(const Tracker& tracker, const Config& settings)
       : geometry(tracker), config(settings), passes(plan_passes(geometry, config)) {
-    // The usual choice of layers is planned now, so that the first event does not wait for it.
-    std::vector<bool> usual;
-    for (const auto& surface : geometry.surfaces)
+    for (const auto& surface : geometry.surfaces) {
       usual.push_back(config.displaced || !surface.stereo);
-    plan_for(usual, false);
+    }
+    plan_for(usual, kMaxPoints);  // now, so that the first event does not wait for it
   }
 
-  /// A busy event shows which layers the caller selected. A sparse one cannot, and affords all
-  /// routes.
-  std::shared_ptr<const Plan> plan_for(std::vector<bool> present, bool sparse) {
+  /// A busy event shows which layers the caller selected, and so does one that fills the usual
+  /// ones. A sparse event cannot, but affords every route.
+  std::shared_ptr<const Plan> plan_for(std::vector<bool> present, std::size_t hits) {
     constexpr std::size_t kMaxPlans = 64;
+    const bool sparse = hits < tuning::kSparseEventHits && present != usual;
     if (sparse) present.assign(present.size(), true);
     const std::lock_guard lock(mutex);
     if (plans.size() > kMaxPlans) plans.clear();
@@ -58,6 +58,7 @@ struct Seeder::State {
   const Geometry geometry;
   const Config config;
   const std::vector<Pass> passes;
+  std::vector<bool> usual;  ///< the layers that `addHelixSeeding` selects
   std::mutex mutex;
   std::map<std::pair<std::vector<bool>, bool>, std::shared_ptr<const Plan>> plans;
   std::vector<std::unique_ptr<Finder>> idle;
@@ -84,7 +85,7 @@ Tracks Seeder::find(const Points& points) const {
   const QuietFloatingPoint quiet;
   auto finder = state_->borrow();
   const auto& present = finder->begin(points);
-  const auto plan = state_->plan_for(present, finder->hits_left() < tuning::kSparseEventHits);
+  const auto plan = state_->plan_for(present, finder->hits_left());
   for (std::size_t i = 0; i < plan->size(); ++i) finder->run(state_->passes[i], (*plan)[i]);
   Tracks tracks = finder->end();
   state_->give_back(std::move(finder));

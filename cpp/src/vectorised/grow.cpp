@@ -239,6 +239,7 @@ class Grower {
     const Ints ended = b.missed >= kMaxMissed;
     if (outward) {
       b.alive &= ~ended | (b.score + tuning::kStopScore > least_score(b));
+      if (!search_.pass.displaced) b.alive &= ended | (b.score + b.pending > tuning::kDropScore);
     } else if (!search_.pass.displaced) {
       b.alive &=
           (~ended | (b.score > tuning::kSureScore)) & (b.score + b.pending > tuning::kDropScore);
@@ -249,6 +250,7 @@ class Grower {
     for (int layer : layers) {
       if (!search_.present[layer]) continue;
       pack(bundles_);
+      if (bundles_.empty()) return;
       for (std::span rest(bundles_); !rest.empty();) {
         const std::size_t count = std::min<std::size_t>(kBundleBatch, rest.size());
         cross(rest.first(count), layer, outward);
