@@ -115,7 +115,7 @@ def _numbers(column: Any) -> NDArray[np.float64]:
 
 def _lists(column: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     offsets = column.offsets.to_numpy()
-    return offsets - offsets[0], column.flatten().to_numpy()
+    return offsets - offsets[0], column.values.to_numpy()[offsets[0] : offsets[-1]]
 
 
 def _acts_tracks(table: Any) -> Tracks:

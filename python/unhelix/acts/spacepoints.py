@@ -79,19 +79,22 @@ def measurementIndices(spacePoints: Any, *, upTo: int | None = None) -> NDArray[
         first, *second = _links(spacePoints[row])
         return bool(second) or (upTo is not None and first > upTo)
 
-    def ask(row: int) -> tuple[int, int]:
-        indices[row, 0] = measurement = _links(spacePoints[row])[0]
-        return row, measurement
+    def ask(rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        unpack = acts.examples.IndexSourceLink.fromSourceLink
+        found = [unpack(next(spacePoints[row].sourceLinks)).index() for row in rows.tolist()]
+        return np.array(found, dtype=np.int64)
 
-    singles = bisect_left(range(len(indices)), True, key=is_beyond)
-    stretches = [(ask(0), ask(singles - 1))] if singles else []
-    while stretches:
-        (first, low), (last, high) = start, end = stretches.pop()
-        if high - low == last - first:
-            indices[first:last, 0] = np.arange(low, high)
-        elif last - first > 1:
-            middle = ask((first + last) // 2)
-            stretches += [(start, middle), (middle, end)]
+    if singles := bisect_left(range(len(indices)), True, key=is_beyond):
+        rows = np.unique([0, singles - 1])
+        known = ask(rows)
+        while (
+            gaps := np.flatnonzero((np.diff(known) != np.diff(rows)) & (np.diff(rows) > 1))
+        ).size:
+            middle = (rows[gaps] + rows[gaps + 1]) // 2
+            rows, known = np.insert(rows, gaps + 1, middle), np.insert(known, gaps + 1, ask(middle))
+        indices[:singles, 0] = np.arange(singles) + (known - rows).repeat(
+            np.diff(rows, append=singles)
+        )
     if upTo is None and singles < len(indices):
         indices[singles:] = [_links(spacePoints[row]) for row in range(singles, len(indices))]
     return indices
