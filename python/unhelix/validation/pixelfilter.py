@@ -30,8 +30,8 @@ def _rejections(ax: "Axes", points: Sequence[Summary], x: str, scale: float, **s
     along, y, error = (
         np.array([point[name] for point in points]) for name in (x, "rejection", "rejection_error")
     )
-    style = {"fmt": "o-", "markersize": 3} | style
-    ax.errorbar(scale * along, 100 * y, 100 * error, **style)
+    style.setdefault("fmt", "o-")
+    ax.errorbar(scale * along, 100 * y, 100 * error, markersize=3, **style)
     ax.set_ylabel("rejection [%]")
     ax.legend()
 
