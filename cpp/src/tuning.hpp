@@ -22,7 +22,7 @@ inline constexpr float kFieldNoise = 0.005f;  // share by which the field may di
 inline constexpr float kTrialSlack = 2.5f;    // sigmas that a pair's range of curvature counts as
 inline constexpr float kTwinSigmas = 4;       // two trials this close in curvature are one track's
 inline constexpr float kTrialGate = 13, kGate = 26, kOverlapGate = 16;  // chi2 of one hit
-inline constexpr float kMaxChance = 0.5f;  // see `chance`: above it a hit tells nothing
+inline constexpr float kMaxChance = 0.3f;  // see `chance`: above it a hit tells nothing
 
 // Scores: logs of the odds that a candidate's hits are a track's and not there by chance.
 inline constexpr float kTail = 8;            // degrees of freedom of the residuals' Student's t
@@ -44,7 +44,7 @@ inline constexpr float kSureWholeScore = 12;       // likewise, if it has no hol
 // Caps on the work, which only a dense jet reaches.
 inline constexpr int kTrialsPerAnchor = 3;  // the best ones; dropping the rest is not counted
 inline constexpr int kMaxPartnersScanned = 8192, kMaxPairsPerAnchor = 256;
-inline constexpr int kMaxWindowHits = 4096, kMaxCaught = 128;
+inline constexpr int kMaxWindowHits = 4096, kMaxCaught = 320;
 inline constexpr int kMaxWorkPerAnchor = 4000;  // see `Scanner::work`
 
 }  // namespace unhelix::tuning
