@@ -1,4 +1,4 @@
-"""Masses and charges of particles, by name or by PDG code."""
+"""Masses and charges of particles, by name or by PDG code, and how a field bends them."""
 
 from functools import cache
 from typing import Any
@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Species = str | int | ArrayLike
+
+#: The pT of a unit charge on a circle of 1 mm in 1 T.
+GEV_PER_TESLA_MM = 0.299792458e-3
 
 PDG_CODES = {
     "electron": 11,

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-GEV_PER_TESLA_MM = 0.299792458e-3
+from unhelix.species import GEV_PER_TESLA_MM
+
 #: A track that grazes a sensor more flatly than this has no usable path length.
 LEAST_COSINE = 0.05
 #: The crossing is sought no further than this from the sensor's centre in one step, in mm.

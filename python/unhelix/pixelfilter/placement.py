@@ -9,8 +9,8 @@ import numpy as np
 from unhelix.detectors.odd_layout import PIXELS
 from unhelix.pixelfilter.machine import Floats
 from unhelix.settings import Settings, setting
+from unhelix.species import GEV_PER_TESLA_MM
 
-GEV_PER_TESLA_MM = 0.299792458e-3
 ODD_LAYERS = (1, 2, 3, 4)  #: of the pixel barrel, inside out
 
 

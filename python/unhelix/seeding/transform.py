@@ -12,11 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from unhelix._core import paper
 from unhelix.settings import Settings, setting
+from unhelix.species import GEV_PER_TESLA_MM
 
 Floats = NDArray[np.float64]
 
-#: pT in GeV of a unit charge on a circle of 1 mm in 1 T.
-GEV_PER_TESLA_MM = 0.299792458e-3
 LARGEST = 1e12
 
 

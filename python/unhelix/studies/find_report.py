@@ -13,7 +13,7 @@ from unhelix.io.hits import Event
 from unhelix.io.truth import Truth
 from unhelix.seeding.candidates import COLUMNS, Candidates
 from unhelix.seeding.seeder import Seeder
-from unhelix.seeding.transform import GEV_PER_TESLA_MM
+from unhelix.species import GEV_PER_TESLA_MM
 from unhelix.validation import Histograms
 
 Floats = NDArray[np.float64]

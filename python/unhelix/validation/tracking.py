@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.seeding.transform import GEV_PER_TESLA_MM
+from unhelix.species import GEV_PER_TESLA_MM
 from unhelix.validation.histograms import Axis, Histograms, axis
 from unhelix.validation.matching import MAX_ETA, Matching
 
