@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from unhelix.cli import main
-from unhelix.radio import Site, Training, Trigger, simulate
+from unhelix.radio import Site, Trigger, simulate
 from unhelix.radio.evaluation import Roc
 
 pytest.importorskip("unhelix.radio.extra", exc_type=ImportError)
@@ -68,9 +68,10 @@ def test_unquantised_network_is_not_exported(tmp_path):
         export.export(Trigger.load().using("float"), tmp_path, 30)
 
 
-def test_search_returns_its_best_trial_within_the_size_limit():
-    samples = ([simulate(Site(), 500, 500, split=x)] for x in ("train", "validation"))
-    trigger = tuning.tune(*samples, Training(steps=18, batch=16), trials=2)
+def test_search_returns_its_best_trial_within_the_size_limit(tmp_path):
+    options = ["--preset", "urban", "--steps", "18", "--batch", "16", "--trials", "2"]
+    assert main(["radio", "tune", *options, "--out", str(tmp_path / "best.json")]) == 0
+    trigger = Trigger.load(tmp_path / "best.json")
     search = trigger.provenance["search"]
     finished = [trial for trial in search["trials"] if trial["steps"] == 18]
     assert search["trials"][0]["mse_weight"] != search["trials"][1]["mse_weight"]

@@ -24,9 +24,11 @@ class _Regime(NamedTuple):
     odds: float
     #: Most RMS of the noise added outside the band, so that other receivers' filters do no harm.
     stray: float
+    #: Of the site in the MSE. For faint pulses the least MSE is an output of nearly nothing.
+    denoising: float
 
 
-_CLEAR, _FAINT = _Regime(1, 30, 0.04), _Regime(6, 4, 0.3)
+_CLEAR, _FAINT = _Regime(1, 30, 0.04, 10), _Regime(8, 4, 0.2, 0.03)
 
 
 class Batch(NamedTuple):
@@ -36,6 +38,7 @@ class Batch(NamedTuple):
     pulses: Floats
     labels: Floats
     weights: Floats
+    denoising: Floats
     sites: NDArray[np.int32]
 
 
@@ -71,5 +74,6 @@ class Batches:
             pulses.clip(-(2**TRACE.integer), 2**TRACE.integer),
             (np.arange(size) < len(loud)).astype(np.float32),
             regime.weight * weights,
+            np.full(size, regime.denoising, np.float32),
             np.full(size, site, np.int32),
         )

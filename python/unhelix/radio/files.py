@@ -99,7 +99,7 @@ def _root_columns(path: Path, branch: str | None) -> list[Any]:
 def _by_length(traces: Any) -> Iterator[tuple[NDArray[Any], NDArray[np.int64]]]:
     """Rectangular groups of the innermost lists, and each list's place among them all."""
     if isinstance(traces, np.ndarray) or traces.ndim == 1:
-        records = np.atleast_2d(traces)
+        records = np.atleast_2d(np.asarray(traces))
         count = int(np.prod(records.shape[:-1]))
         yield records.reshape(count, records.shape[-1]), np.arange(count)
         return

@@ -13,6 +13,10 @@ from unhelix.radio.network import TRACE, Format, Layer, Network, fraction_bits
 
 ADC = Format(signed=True, integer=11, fraction=0)
 _BLOCK = 16
+#: The head takes small differences of large numbers, and its few operations cost little.
+_EXTRA_BITS = {"summary": 1, "head_0": 1, "head_1": 2}
+#: How far the weights may grow in quantised training before their sums outgrow the format.
+_GROWTH = 1.1
 
 
 def _banded(inputs: Any, kernel: Any, *, padded: bool) -> Any:
@@ -94,8 +98,8 @@ class _Builder:
         else:
             kernel_bits, bias_bits = fraction_bits(layer.kernel), fraction_bits(layer.bias)
             if not layer.is_exact():
-                # One bit is left for the weights to grow into.
-                kernel_bits = layer.room(layer.format) - 1
+                grown = dataclasses.replace(layer, kernel=layer.kernel * np.float32(_GROWTH))
+                kernel_bits = grown.room(layer.format)
                 bias_bits = kernel_bits + min(layer.format.fraction, 0)
             convolution = hgq.layers.QConv1D(
                 outputs,
@@ -187,7 +191,7 @@ def with_formats(network: Network, traces: Floats, bits: int) -> Network:
     def format(name: str) -> Format:
         values = np.asarray(seen[name])
         integer = max(int(np.ceil(np.log2(np.abs(values).max() + 1e-9))), 0)
-        return Format(bool(values.min() < 0), integer, bits - integer)
+        return Format(bool(values.min() < 0), integer, bits + _EXTRA_BITS.get(name, 0) - integer)
 
     def change(name: str, layer: Layer) -> Layer:
         reads_trace = layer is network.layers[0]

@@ -71,7 +71,9 @@ class Layer:
 
     def room(self, format: Format) -> int:
         """The bits after the point that the weights may have if no sum is ever to be rounded."""
-        reach = np.abs(self.kernel).sum(axis=(0, 1)) * 2.0**format.integer + np.abs(self.bias)
+        up, down = (np.maximum(sign * self.kernel, 0).sum(axis=(0, 1)) for sign in (1, -1))
+        weight = up + down if format.signed else np.maximum(up, down)
+        reach = weight * 2.0**format.integer + np.abs(self.bias)
         return EXACT_BITS - int(np.frexp(reach.max())[1]) - format.fraction
 
     def is_exact(self) -> bool:

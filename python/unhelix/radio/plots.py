@@ -48,7 +48,13 @@ def plot_efficiency(result: Evaluation, sample: Sample, rate: float, *, ax: Axes
 
 
 def plot_examples(trigger: Trigger, sample: Sample, *, axes: Sequence[Axes]) -> None:
-    """The signal traces nearest to `EXAMPLE_SNRS`, then the first background trace."""
+    """The signal traces nearest to `EXAMPLE_SNRS`, then the first background trace.
+
+    A least-squares estimate of a faint pulse is too small, so it is magnified by its mean loss.
+    """
+    true = sample.pulses[:2000].astype(float)
+    kept = np.sum(trigger.denoise(sample.signal[:2000], sample.noise_rms) * true) / np.sum(true**2)
+    zoom = 1 / max(kept, 0.02)
     chosen = [np.abs(sample.snr - snr).argmin() for snr in EXAMPLE_SNRS]
     traces = np.concatenate([sample.signal[chosen], sample.background[:1]])
     pulses = [*sample.pulses[chosen], np.zeros(SAMPLES)]
@@ -57,7 +63,7 @@ def plot_examples(trigger: Trigger, sample: Sample, *, axes: Sequence[Axes]) -> 
     for i, ax in enumerate(axes):
         ax.plot(time, traces[i], color="0.75", label="trace")
         ax.plot(time, pulses[i], label="true pulse")
-        ax.plot(time, denoised[i], label="denoised")
+        ax.plot(time, zoom * denoised[i], label=f"denoised x {zoom:.1f}")
         ax.set(ylabel="ADC counts", title=titles[i])
     axes[-1].set_xlabel("Time [ns]")
     axes[-1].legend(ncols=3)

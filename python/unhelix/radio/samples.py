@@ -24,8 +24,8 @@ _BLOCK = 8192
 
 #: Training sees pulses far into saturation, lest it learn that what is bright is interference.
 BRIGHT_SHARE, BRIGHT_SNR = 0.06, (15.0, 1e5)
-#: In training, transients count this many times their share of the background.
-TRANSIENT_EMPHASIS = 3.0
+#: Where pulses stand clear, transients count in training this many times their true share.
+TRANSIENT_EMPHASIS = 4.0
 
 
 class Source(Protocol):
@@ -109,7 +109,7 @@ def _hard_background(
     odds = (odds / odds.mean() + 0.3) / 1.3
     chosen = rng.choice(len(pool), count - struck, p=odds / len(pool))
     transients = source.steady(struck, rng) + generator.transients(struck, rng)
-    share = TRANSIENT_EMPHASIS * generator.TRANSIENT_SHARE
+    share = (TRANSIENT_EMPHASIS if clear else 1) * generator.TRANSIENT_SHARE
     weights = [count / len(chosen) / odds[chosen], np.full(struck, share * count / max(struck, 1))]
     return np.concatenate([pool[chosen], transients]), np.concatenate(weights, dtype=np.float32)
 

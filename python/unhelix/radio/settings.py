@@ -23,6 +23,6 @@ class Training(Settings):
     mse_weight: float = setting(
         0.1, "weight of the denoiser's MSE beside the cross-entropy", within=(0, 1000)
     )
-    beta: float = setting(1e-9, "HGQ's loss per bit operation", within=(0, 1e-3))
-    bits: int = setting(12, "most bits of an activation, beside its sign", within=(4, 14))
+    beta: float = setting(2e-10, "HGQ's loss per bit operation", within=(0, 1e-3))
+    bits: int = setting(12, "most bits of a filter's input, beside its sign", within=(4, 14))
     seed: int = setting(0, "seed of all random numbers", within=(0, 2**63 - 1))

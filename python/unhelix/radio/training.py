@@ -44,7 +44,7 @@ def _cross_entropy(scores: Any, calibration: Any, batch: Batch) -> Any:
 def _squared_error(denoised: Any, batch: Batch) -> Any:
     """The MSE, made relative for the pulses brighter than the paper's."""
     error = jnp.mean((denoised[..., 0] - batch.pulses) ** 2, axis=1)
-    return jnp.mean(error / (1 + jnp.max(batch.pulses**2, axis=1) / SNR_RANGE[1]))
+    return jnp.mean(batch.denoising * error / (1 + jnp.max(batch.pulses**2, axis=1) / SNR_RANGE[1]))
 
 
 class Fit:

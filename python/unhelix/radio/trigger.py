@@ -86,7 +86,7 @@ class Trigger:
         return self._run(traces, noise_rms, denoise=False)
 
     def denoise(self, traces: ArrayLike, noise_rms: ArrayLike) -> Floats:
-        """The denoiser's output, in ADC counts."""
+        """The denoiser's output in ADC counts. It shows where a pulse is, but shrinks it."""
         if not self.network.denoiser:
             raise ValueError(f"the {self.use} network has no denoiser")
         return self._run(traces, noise_rms, denoise=True) / gain(noise_rms)[..., None]
