@@ -70,6 +70,6 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=("speed", "efficiency"))
     parser.add_argument("--model", help="default: the shipped one")
     parser.add_argument("--traces", type=int, default=1_000_000, help="background traces a site")
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=3)
     args = parser.parse_args()
     {"speed": speed, "efficiency": efficiency}[args.what](Trigger.load(args.model), args)
