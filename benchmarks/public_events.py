@@ -32,7 +32,7 @@ def with_truth(hits: Path, name: str, sources: dict) -> None:
         with tempfile.TemporaryDirectory() as folder:
             summary = batch.run(job, folder)
         rates = (
-            "{:.1%} ({passed} of {total})".format(summary[rate], **summary["counts"][rate])
+            "{:.2%} ({passed} of {total})".format(summary[rate], **summary["counts"][rate])
             for rate in ("efficiency", "fake_rate")
         )
         print(f"| {name} | {label} | {' | '.join(rates)} |", flush=True)
