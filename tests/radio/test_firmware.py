@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from unhelix.cli import main
-from unhelix.radio import Site, Trigger, simulate
+from unhelix.radio import Architecture, Site, Trigger, simulate
+from unhelix.radio.architecture import initial_network
 from unhelix.radio.evaluation import Roc
 
 pytest.importorskip("unhelix.radio.extra", exc_type=ImportError)
@@ -28,21 +29,24 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     sizes = ["--train", "3000", "--validation", "0", "--test", "0"]
     assert main(["radio", "simulate", "--lines", *LINES, *sizes, "--out", str(folder)]) == 0
-    options = ["--steps", "200", "--batch", "32", "--no-comparisons"]
+    options = ["--steps", "800", "--batch", "32", "--no-comparisons"]
     path = folder / "model.json"
     assert main(["radio", "train", "--data", str(folder), *options, "--out", str(path)]) == 0
     return path
 
 
 def test_training_learns_a_new_sites_lines(trained):
-    sample = simulate(Site(transients=False, lines=LINES), 5000, 2000)
+    sample = simulate(Site(lines=LINES), 10_000, 2000)
 
     def efficiency(trigger):
         scores = (trigger.score(x, sample.noise_rms) for x in (sample.background, sample.signal))
-        return Roc(*scores).efficiency(1e-2).value
+        return Roc(*scores).efficiency(3e-3).value
 
     assert Trigger.load(trained).network.quantised
-    assert efficiency(Trigger.load(trained)) > 0.75
+    start = initial_network(Architecture(), sample.covariance, np.random.default_rng(0))
+    learnt, untrained = efficiency(Trigger.load(trained)), efficiency(Trigger({"hybrid": start}))
+    # The starting weights already whiten, but only training rejects the transients.
+    assert learnt > untrained + 0.3
     assert efficiency(Trigger.load()) < 0.3
 
 
