@@ -109,7 +109,8 @@ class TruthReader:
         particle[real] = inverse
         rows = rows_of(present, listed)
         particles = {
-            key: np.append(values, np.nan)[rows] * (unit if key.startswith("v") else 1.0)
+            key: np.append(values.astype(float), np.nan)[rows]
+            * (unit if key.startswith("v") else 1.0)
             for key, values in table.items()
             if not key.endswith("_id")
         }
@@ -143,7 +144,7 @@ class TruthReader:
         if "second_measurement_id" in hits:  # a strip pair from two particles is noise
             other = rows_for(hits["second_measurement_id"])
             particle[(other >= 0) & (ids[other] != particle)] = _NOISE
-        return particle, np.append(table["weight"], 0.0)[rows] if "weight" in table else None
+        return particle, np.pad(table["weight"], (0, 1))[rows] if "weight" in table else None
 
 
 def _has_particle_id(columns: dict[str, Any]) -> bool:
