@@ -62,8 +62,9 @@ void Finder::search(const Pass& pass, const Wave& wave) {
   for (const Route& route : wave) {
     const auto has_hits = [&](int layer) { return unclaimed_[layer] > 0; };
     if (!has_hits(route.anchor) || !has_hits(route.partner) ||
-        std::ranges::none_of(route.thirds, has_hits))
+        std::ranges::none_of(route.thirds, has_hits)) {
       continue;
+    }
     const auto& layer = index_.layers[route.anchor];
     const std::int32_t end = layer.begin + layer.size;
     for (std::int32_t slot = layer.begin; slot < end; slot += kAnchorsPerTask) {
@@ -90,9 +91,9 @@ void Finder::search(const Pass& pass, const Wave& wave) {
     tracks_.capped += std::exchange(found.capped, 0);
     for (std::size_t i = known[number]; i < found.candidates.size(); ++i) {
       const Candidate& c = found.candidates[i];
-      const std::int32_t ends =
-          found.hits[c.first_hit].slot + found.hits[c.first_hit + c.hits - 1].slot;
-      waiting_.push_back({c.score, c.sure, ends, number, std::int32_t(i)});
+      Entry entry{c.score, c.sure, 0, number, std::int32_t(i)};
+      for (const auto& hit : hits_of(entry)) entry.hash = 31 * entry.hash + hit.slot;
+      waiting_.push_back(entry);
     }
   }
 }
@@ -108,7 +109,7 @@ void Finder::settle(const Pass& pass, bool only_sure) {
   const auto ready =
       std::ranges::partition(waiting_, [&](const Entry& e) { return only_sure && !e.sure; });
   std::ranges::sort(ready, [](const Entry& a, const Entry& b) {
-    return a.score != b.score ? a.score > b.score : a.anchor_order < b.anchor_order;
+    return a.score != b.score ? a.score > b.score : a.hash < b.hash;
   });
   for (const Entry& entry : ready) {
     // Claims jump all over the index, so fetch those of a later candidate now.

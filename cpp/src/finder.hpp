@@ -28,7 +28,7 @@ class Finder {
   struct Entry {
     float score;
     bool sure;
-    std::int32_t anchor_order;
+    std::uint32_t hash;  ///< of its hits; it breaks ties
     std::int32_t worker, candidate;
   };
 

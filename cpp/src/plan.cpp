@@ -111,8 +111,7 @@ class Planner {
     };
     solid_.clear();
     std::ranges::copy_if(path_, std::back_inserter(solid_), reliable);
-    if (solid_.size() < 3)
-      solid_.assign(path_.begin(), path_.begin() + std::min<int>(3, path_.size()));
+    if (solid_.size() < 3 && path_.size() >= 3) solid_.assign(path_.begin(), path_.begin() + 3);
   }
 
   Route route(int anchor, int partner, const Sketch& sketch) const {
@@ -142,13 +141,12 @@ std::vector<Pass> plan_passes(const Geometry& geometry, const Seeder::Config& co
   const float max_d0 = std::min(config.max_d0, geometry.r_max);
   const float max_z0 = std::min(config.max_z0, geometry.z_max + std::abs(config.beam_z));
   std::vector<Pass> passes;
+  float k = 0;
   const auto descend_to = [&](float last) {
-    float k = passes.empty() ? 0 : passes.back().max_curvature;
     while (k < last) {
-      const float previous = k;
       k = std::max(k * tuning::kPassRatio, tuning::kFirstPassCurvature);
       if (k * std::sqrt(tuning::kPassRatio) > last) k = last;
-      passes.push_back({k, previous, max_d0, max_z0, false});
+      passes.push_back({k, max_d0, max_z0, false});
     }
   };
   const float wanted = curvature(config.min_pt);
@@ -156,7 +154,7 @@ std::vector<Pass> plan_passes(const Geometry& geometry, const Seeder::Config& co
   if (config.displaced) {
     // Soft prompt tracks leave most of the hits. Removing them costs less than pairing them.
     descend_to(tuning::kSweepCurvature);
-    passes.push_back({wanted, 0, std::max(tuning::kDisplacedMaxD0, max_d0),
+    passes.push_back({wanted, std::max(tuning::kDisplacedMaxD0, max_d0),
                       std::max(tuning::kDisplacedMaxZ0, max_z0), true});
   }
   return passes;

@@ -11,10 +11,9 @@ namespace unhelix {
 
 /// The helices that one pass over the remaining hits looks for.
 struct Pass {
-  float max_curvature;       ///< 1/mm
-  float previous_curvature;  ///< stiffer prompt tracks have had a pass of their own
-  float max_d0, max_z0;      ///< about the centre of the beam region, mm
-  bool displaced;            ///< a track may start on any layer
+  float max_curvature;   ///< 1/mm
+  float max_d0, max_z0;  ///< about the centre of the beam region, mm
+  bool displaced;        ///< a track may start on any layer
 };
 
 /// Pair the anchors in some bins of one layer with the hits of a layer further in.

@@ -111,7 +111,8 @@ const Sensor* sensor_at(const SensorPlanes& planes, float x, float y, float z) {
     best = nearer ? i + lane_numbers() : best;
   }
   std::pair<float, int> nearest{1, -1};
-  for_each_bit(bits(best >= 0), [&](int i) { nearest = std::min(nearest, {least[i], best[i]}); });
+  for_each_bit(bits(best >= 0),
+               [&](int i) { nearest = std::min(nearest, {float(least[i]), int(best[i])}); });
   return nearest.second < 0 ? nullptr : &planes.sensors[nearest.second];
 }
 
@@ -241,7 +242,7 @@ class Fitter {
       if (!bits(crossed)) continue;
       Floats x0{};
       for (std::size_t bin = 0; bin < shell.x0.size(); ++bin) {
-        x0 = crossed & (v >= shell.edges[bin]) ? splat(shell.x0[bin]) : x0;
+        x0 = (crossed & (v >= shell.edges[bin])) ? splat(shell.x0[bin]) : x0;
       }
       x0 = at_most(x0 * (shell.disc ? disc_path : cylinder_path), 3);
       const Floats highland =

@@ -25,7 +25,7 @@ inline Link with_mate(const HitIndex& index, const Surface& s, const Estimate& e
                    (square(second.x) + square(second.y) - square(first.x) - square(first.y));
   const Ints mated =
       (other > 0) & (chi2 < tuning::kOverlapGate) & (abs(further) > kSensorSpacingMm);
-  link.slot = mated & (further < 0) ? other : own;
+  link.slot = (mated & (further < 0)) ? other : own;
   link.mate = mated & (further < 0 ? own : other);
   return link;
 }
