@@ -127,8 +127,8 @@ class ClusterCharge(acts.examples.IAlgorithm):
         pz = np.copysign(np.maximum(np.abs(pz), 1e-6 * size), pz)
 
         particles = self._particles(store).as_table()
-        mass = np.append(eventColumn(particles, "mass"), _ASSUMED_MASS)
-        charge = np.abs(np.append(eventColumn(particles, "charge"), 1))
+        mass = np.append(eventColumn(particles, "mass").astype(float), _ASSUMED_MASS)
+        charge = np.abs(np.append(eventColumn(particles, "charge").astype(float), 1))
         particle = eventColumn(hit_table, "particle_id")[hit].astype(np.int64)  # none wraps to -1
         return {
             "momentum": size,
