@@ -15,8 +15,9 @@ from contest.peers import CROWDED_TRIPLETS, QUICKER_DISPLACED, gbts, grid_triple
 from contest.race import Found, Result, generic_tracker, odd_tracker, race
 from contest.scores import Score, Selection, fit_quality, print_table, prompt, score, seeding_row
 from unhelix._core import supported_isas
-from unhelix.acts import EventSettings, addSpacePoints, helixSeeder
+from unhelix.acts import EventSettings, addSpacePoints
 from unhelix.acts.clock import FunctionStage
+from unhelix.acts.seeding import HelixSeedingAlgorithm
 from unhelix.acts.truth import Columns, readHandle
 from unhelix.validation import LEAST_DISPLACED, hits_per_particle
 
@@ -206,22 +207,26 @@ def memory(events: int, seed: int) -> None:
     print_table("Memory of the kernel against pile-up", rows)
 
 
-def _stages_a_second(events: int, seed: int, threads: int, repeats: int = 50) -> float:
+def _stages_a_second(
+    events: int, seed: int, threads: int, within: int = 1, repeats: int = 50
+) -> float:
     """Threads wait for one another after simulating, so that only seeding runs while timed."""
     tracker, times = odd_tracker(), []
     s = tracker.sequencer(EventSettings(seed=seed), events, threads)
     points = addSpacePoints(s, tracker.geometry, unhelix.detectors.odd())
     gate = threading.Barrier(threads, lambda: times.append(time.perf_counter()), timeout=120)
     s.addAlgorithm(FunctionStage("start", lambda _: gate.wait()))
+    seeder = unhelix.Seeder(unhelix.detectors.odd(), threads=within)  # shared, as by a run's events
     for n in range(repeats):
-        helixSeeder(s, points, f"{n}_seeds", tracker.geometry, acts.logging.FATAL, {"field": 2.0})
+        s.addAlgorithm(HelixSeedingAlgorithm(seeder, points, f"{n}_seeds", acts.logging.FATAL))
     s.addAlgorithm(FunctionStage("stop", lambda _: gate.wait()))
     s.run()
     return events * repeats / np.diff(times)[::2].sum()
 
 
 def threads(events: int, seed: int) -> None:
-    """Throughput of our stage on one and on two of the sequencer's threads, by the wall clock."""
-    one, two = (_stages_a_second(events + events % 2, seed, count) for count in (1, 2))
-    rows = {"1 thread": {"events / s": one}, "2 threads": {"events / s": two, "gain": two / one}}
-    print_table("Threads across events", rows)
+    """Throughput of our stage by the wall clock, with two threads across events or within one."""
+    ways = {"1 thread": (1, 1), "2 across events": (2, 1), "2 within an event": (1, 2)}
+    rates = {name: _stages_a_second(events + events % 2, seed, *n) for name, n in ways.items()}
+    rows = {name: {"events / s": r, "gain": r / rates["1 thread"]} for name, r in rates.items()}
+    print_table("Threads", rows)

@@ -5,9 +5,6 @@
 #include <string>
 #include <utility>
 
-#include "parallel.hpp"
-#include "tuning.hpp"
-
 namespace unhelix {
 namespace {
 
@@ -24,7 +21,7 @@ constexpr std::int32_t kAnchorsPerTask = 4096;  // bounds a task's memory, and l
 }  // namespace
 
 Finder::Finder(const Geometry& geometry, const Seeder::Config& config)
-    : geometry_(geometry), config_(config), workers_(config.threads) {}
+    : geometry_(geometry), config_(config), team_(config.threads), workers_(config.threads) {}
 
 const std::vector<bool>& Finder::begin(const Points& points) {
   const auto index = [&](auto isa) { return index_hits<isa()>(geometry_, points, index_); };
@@ -55,7 +52,20 @@ void Finder::run(const Pass& pass, std::span<const Wave> waves) {
   settle(pass, false);
 }
 
-Tracks Finder::end() { return std::move(tracks_); }
+Tracks Finder::end(const Points& points, std::optional<float> mass) {
+  constexpr std::size_t kTracksPerTask = 128;
+  if (mass) {
+    tracks_.covariance.resize(25 * tracks_.size());
+    team_.run((tracks_.size() + kTracksPerTask - 1) / kTracksPerTask, [&](std::size_t task, int) {
+      const std::size_t begin = task * kTracksPerTask;
+      const std::size_t end = std::min(begin + kTracksPerTask, tracks_.size());
+      dispatch(config_.isa, [&](auto isa) {
+        fit_tracks<isa()>(geometry_, config_, points, *mass, begin, end, tracks_);
+      });
+    });
+  }
+  return std::move(tracks_);
+}
 
 void Finder::search(const Pass& pass, const Wave& wave) {
   tasks_.clear();
@@ -76,8 +86,7 @@ void Finder::search(const Pass& pass, const Wave& wave) {
   for (const auto& worker : workers_) known.push_back(worker.candidates.size());
 
   const Search search{geometry_, config_, pass, index_, present_};
-  const int threads = index_.size < tuning::kSparseEventHits ? 1 : config_.threads;
-  parallel_for(tasks_.size(), threads, [&](std::size_t i, int number) {
+  team_.run(tasks_.size(), [&](std::size_t i, int number) {
     const Task& task = tasks_[i];
     Worker& worker = workers_[number];
     dispatch(config_.isa, [&](auto isa) {

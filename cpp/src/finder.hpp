@@ -1,10 +1,12 @@
 // The passes over one event.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "search.hpp"
+#include "team.hpp"
 
 namespace unhelix {
 
@@ -18,7 +20,8 @@ class Finder {
   const std::vector<bool>& begin(const Points& points);
   std::size_t hits_left() const { return index_.size; }
   void run(const Pass& pass, std::span<const Wave> waves);
-  Tracks end();
+  /// Return the tracks, fitted if there is a mass.
+  Tracks end(const Points& points, std::optional<float> mass);
 
  private:
   struct Task {
@@ -43,7 +46,8 @@ class Finder {
   std::vector<bool> present_;
   std::vector<std::int32_t> unclaimed_;  ///< hits on each layer
   bool indexed_afresh_ = true;
-  std::vector<Worker> workers_;
+  Team team_;
+  std::vector<Worker> workers_;  ///< one for each of its members
   std::vector<Task> tasks_;
   std::vector<Entry> waiting_;
   std::vector<TrackHit> free_hits_;

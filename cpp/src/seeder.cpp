@@ -6,7 +6,6 @@
 #include <string>
 
 #include "finder.hpp"
-#include "parallel.hpp"
 #include "tuning.hpp"
 #include "unhelix/floating_point.hpp"
 
@@ -42,6 +41,8 @@ struct Seeder::State {
     return known;
   }
 
+  Tracks search(const Points& points, std::optional<float> mass);
+
   std::unique_ptr<Finder> borrow() {
     const std::lock_guard lock(mutex);
     if (idle.empty()) return std::make_unique<Finder>(geometry, config);
@@ -74,7 +75,7 @@ Seeder::Seeder(const Tracker& tracker, const Config& config) {
 
 Seeder::~Seeder() = default;
 
-Tracks Seeder::find(const Points& points) const {
+Tracks Seeder::State::search(const Points& points, std::optional<float> mass) {
   if (points.y.size() != points.x.size() || points.z.size() != points.x.size()) {
     throw std::invalid_argument("x, y and z must be equally long");
   }
@@ -83,34 +84,23 @@ Tracks Seeder::find(const Points& points) const {
                                 " hits, got " + std::to_string(points.x.size()));
   }
   const QuietFloatingPoint quiet;
-  auto finder = state_->borrow();
+  auto finder = borrow();
   const auto& present = finder->begin(points);
-  const auto plan = state_->plan_for(present, finder->hits_left());
-  for (std::size_t i = 0; i < plan->size(); ++i) finder->run(state_->passes[i], (*plan)[i]);
-  Tracks tracks = finder->end();
-  state_->give_back(std::move(finder));
+  const auto plan = plan_for(present, finder->hits_left());
+  for (std::size_t i = 0; i < plan->size(); ++i) finder->run(passes[i], (*plan)[i]);
+  Tracks tracks = finder->end(points, mass);
+  give_back(std::move(finder));
   return tracks;
 }
 
+Tracks Seeder::find(const Points& points) const { return state_->search(points, std::nullopt); }
+
 Tracks Seeder::fit(const Points& points, float mass) const {
-  constexpr std::size_t kTracksPerTask = 256;
   if (!(mass >= 0 && mass < 1e4f)) {
     throw std::invalid_argument("mass must be between 0 and 10000 GeV, got " +
                                 std::to_string(mass));
   }
-  const QuietFloatingPoint quiet;
-  Tracks tracks = find(points);
-  tracks.covariance.resize(25 * tracks.size());
-  const Config& config = state_->config;
-  const std::size_t tasks = (tracks.size() + kTracksPerTask - 1) / kTracksPerTask;
-  parallel_for(tasks, config.threads, [&](std::size_t task, int) {
-    const std::size_t begin = task * kTracksPerTask;
-    const std::size_t end = std::min(begin + kTracksPerTask, tracks.size());
-    dispatch(config.isa, [&](auto isa) {
-      fit_tracks<isa()>(state_->geometry, config, points, mass, begin, end, tracks);
-    });
-  });
-  return tracks;
+  return state_->search(points, mass);
 }
 
 }  // namespace unhelix
