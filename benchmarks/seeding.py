@@ -18,7 +18,7 @@ PARTS = {
     "displaced": (parts.displaced, 20),
     "pileup": (parts.pileup, 4),
     "memory": (parts.memory, 1),
-    "threads": (parts.threads, 4),
+    "threads": (parts.threads, 12),
 }
 
 
