@@ -9,7 +9,8 @@ namespace {
 
 constexpr float kTypicalLayerX0 = 0.025f;  // a silicon layer with its supports and services
 constexpr float kAlignmentMm = 1;          // points this close to a layer's box belong to it
-constexpr std::size_t kMaxLayers = 250;    // a layer's number fits one byte
+constexpr float kSteepestSlope = 1.3f;   // in azimuth, of a track whose stereo point is still made
+constexpr std::size_t kMaxLayers = 250;  // a layer's number fits one byte
 
 Surface to_surface(const Layer& layer) {
   Surface s;
@@ -22,7 +23,8 @@ Surface to_surface(const Layer& layer) {
   s.v_max = std::max(layer.disc ? layer.r_max : layer.z_max, s.v_min + kAlignmentMm);
   if (layer.disc && s.position < 0) s.stereo_shift *= -1;  // slopes are per z, not per |z|
   s.bins_per_mm = Surface::kBins / (s.v_max - s.v_min);
-  const float along = kAlignmentMm + 4 * layer.sigma_v + std::abs(layer.stereo_shift);
+  const float along =
+      kAlignmentMm + 4 * layer.sigma_v + kSteepestSlope * std::abs(layer.stereo_shift);
   const float dr = layer.disc ? along : kAlignmentMm, dz = layer.disc ? kAlignmentMm : along;
   s.catchment.r_min = std::max(layer.r_min - dr, layer.r_min / 2);
   s.catchment.r_max += dr;
