@@ -7,6 +7,7 @@ import pytest
 
 from unhelix.acts import ChainSettings, EventSettings
 from unhelix.acts.sources.events import EventSource
+from unhelix.acts.sources.pythia import _generator
 
 NOTHING = EventSettings(source="none", pileup=0)
 
@@ -23,6 +24,23 @@ def test_an_event_depends_only_on_the_seed_and_its_number():
     for k in (2, 0, 1):
         np.testing.assert_array_equal(particles(settings, k), forward[k])
     assert len({len(event) for event in forward}) == 3
+
+
+def test_a_diffractive_collision_forgets_an_earlier_one_of_like_mass():
+    generator, masses = _generator("inelastic"), {}
+    for seed in range(600):
+        generator.event(seed)
+        if generator.pythia.infoPython().code() == 103 and generator.pythia.process[3].m() > 50:
+            masses[seed] = generator.pythia.process[3].m()
+    pairs = [(a, b) for a in masses for b in masses if 1 < masses[a] / masses[b] < 1.01]
+    unlike = max(masses, key=masses.get)
+
+    def after(earlier, seed):
+        generator.event(earlier)
+        return [particle.pz() for particle in generator.event(seed)]
+
+    assert pairs
+    assert all(after(a, b) == after(unlike, b) for a, b in pairs)
 
 
 def test_collisions_look_like_those_of_the_lhc():
