@@ -28,7 +28,7 @@ def test_an_event_depends_only_on_the_seed_and_its_number():
 
 def test_a_diffractive_collision_forgets_an_earlier_one_of_like_mass():
     generator, masses = _generator("inelastic"), {}
-    for seed in range(600):
+    for seed in range(1500):
         generator.event(seed)
         if generator.pythia.infoPython().code() == 103 and generator.pythia.process[3].m() > 50:
             masses[seed] = generator.pythia.process[3].m()
