@@ -51,3 +51,28 @@ class ToyJob:
         values = [int(value) for part in parts for value in part["values"]]
         (folder / "values.txt").write_text(str(values) + " " * 100_000)
         return values
+
+
+class SharingToyJob(ToyJob):
+    """Each event needs the square of its number's last digit, which `process` cannot make."""
+
+    @cached_property
+    def squares(self):
+        return {}
+
+    def shares(self, ranges):
+        return sorted({event % 10 for events in ranges for event in events})
+
+    def make_share(self, share):
+        self.note(f"made-{share}")
+        return {"digit": np.array(share), "square": np.array(share**2)}
+
+    def take_share(self, part):
+        self.note("took")
+        self.squares[int(part["digit"])] = part["square"]
+
+    def process(self, events, tick):
+        return {"values": super().process(events, tick)["values"] + self._squares_of(events)}
+
+    def _squares_of(self, events):
+        return [self.squares[event % 10] for event in events]

@@ -95,9 +95,13 @@ def test_an_earlier_result_is_left_alone(unbroken, capsys):
     assert (unbroken / "tracks.root").read_bytes() == before
 
 
-def test_two_workers_give_what_one_process_does(unbroken, tmp_path):
-    assert main([*LONG, "--workers", "2", "--out", str(tmp_path)]) == 0
-    assert_same_result(tmp_path, unbroken)
+def test_two_workers_that_share_the_pile_up_give_what_one_process_does(tmp_path, monkeypatch):
+    monkeypatch.setattr("unhelix.studies.run.SHARE_SIZE", 8)
+    command = [*PIONS, "--events", "12", "--pileup", "3", "--out"]
+    assert main([*command, str(tmp_path / "one"), "--threads", "1"]) == 0
+    assert main([*command, str(tmp_path / "two"), "--workers", "2"]) == 0
+    assert_same_result(tmp_path / "two", tmp_path / "one")
+    assert "Pythia" in summary(tmp_path / "two")["timing"]["seconds_per_event"]
 
 
 def test_a_run_that_is_killed_and_then_fills_the_disk_resumes_to_an_unbroken_one(

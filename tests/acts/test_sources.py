@@ -6,7 +6,8 @@ import pyhepmc
 import pytest
 
 from unhelix.acts import ChainSettings, EventSettings
-from unhelix.acts.sources.events import EventSource
+from unhelix.acts.sources.events import EventSource, drawn_collisions
+from unhelix.acts.sources.pileup import POOL_SIZE, pool_of
 from unhelix.acts.sources.pythia import _generator
 
 NOTHING = EventSettings(source="none", pileup=0)
@@ -24,6 +25,26 @@ def test_an_event_depends_only_on_the_seed_and_its_number():
     for k in (2, 0, 1):
         np.testing.assert_array_equal(particles(settings, k), forward[k])
     assert len({len(event) for event in forward}) == 3
+
+
+def test_a_source_that_is_given_the_drawn_collisions_makes_the_same_events_without_pythia():
+    settings, events = replace(NOTHING, pileup=30, seed=11), [0, 5, 6]
+    expected = [particles(settings, k) for k in events]
+    packed, _ = EventSource(settings).collisions(drawn_collisions(settings, events))
+    assert 85 < len(packed["numbers"]) <= 90
+    pool_of.cache_clear()
+    source = EventSource(settings)
+    source.pool.add_arrays(packed)
+    for k, made in zip(events, expected, strict=True):
+        vertices, seconds = source.event(k)
+        np.testing.assert_array_equal(np.concatenate(vertices), made)
+        assert "Pythia" not in seconds
+    assert "Pythia" in source.event(1).seconds
+
+
+def test_the_collisions_of_an_endless_run_are_the_whole_pool_or_none():
+    assert drawn_collisions(EventSettings(), range(10**8)) == list(range(POOL_SIZE))
+    assert drawn_collisions(NOTHING, range(10**8)) == []
 
 
 def test_a_diffractive_collision_forgets_an_earlier_one_of_like_mass():

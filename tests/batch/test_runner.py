@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from full_disk import room_for
-from toy_job import ToyJob
+from toy_job import SharingToyJob, ToyJob
 from unhelix import batch
 from unhelix.batch.cluster import connect
 from unhelix.batch.runner import split
@@ -123,6 +123,18 @@ def test_local_workers_keep_to_loopback_and_make_up_for_a_lost_one(job, out):
         assert batch.run(replace(job, failure="kill"), out, client=client) == EXPECTED
     assert "failed" in job.notes()
     assert job.notes().count("built") <= 3
+
+
+def test_workers_make_each_share_once_and_a_replacement_gets_them_too(job, out):
+    expected = [value + (event % 10) ** 2 for event, value in enumerate(EXPECTED)]
+    with connect(2, None, None) as client:
+        assert batch.run(SharingToyJob(job.log), out, client=client) == expected
+        made = sorted(note for note in job.notes() if note.startswith("made"))
+        assert made == [f"made-{digit}" for digit in range(10)]
+        assert job.notes().count("took") == 10 * job.notes().count("built")
+        losing = SharingToyJob(job.log, failure="kill")
+        assert batch.run(losing, out, client=client, overwrite=True) == expected
+    assert "failed" in job.notes()
 
 
 def test_a_users_cluster_serves_by_client_or_address_and_stays_up(job, out):

@@ -1,8 +1,8 @@
 """What a job must provide to be run in ranges."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -42,3 +42,21 @@ class Job(Protocol[T_co]):
 
     def merge(self, parts: Iterator[Part], folder: Path) -> T_co:
         """Write the outputs into `folder`, from the parts in event order."""
+
+
+@runtime_checkable
+class Sharing(Protocol):
+    """What a job adds if all its ranges draw on data that is slow to make.
+
+    The workers of a cluster then make that data once, between them, before any range. Without a
+    cluster these are not called, so `process` must make whatever it has not been given.
+    """
+
+    def shares(self, ranges: Sequence[range]) -> Sequence[Any]:
+        """The pieces of that work which these ranges need, as picklable values."""
+
+    def make_share(self, share: Any) -> Part:
+        """Make one piece, on any worker."""
+
+    def take_share(self, part: Part) -> None:
+        """Take a piece that was made. Each worker takes them all before its first range."""

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import unhelix
-from unhelix.batch.cluster import connect, count_workers, process_on
+from unhelix.batch.cluster import connect
 from unhelix.batch.job import Job
 from unhelix.batch.kept import KeptRanges
+from unhelix.batch.tasks import count_workers, process_on
 from unhelix.output import PathLike, refuse_existing, staged_folder
 
 T = TypeVar("T")

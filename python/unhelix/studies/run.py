@@ -4,10 +4,10 @@ import dataclasses
 import json
 import time
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.acts.settings import ChainSettings
+from unhelix.acts.sources.events import drawn_collisions
+from unhelix.acts.sources.hepmc import HepMCFile
 from unhelix.modelfile import FORMAT
 from unhelix.settings import Settings, setting
 from unhelix.studies import run_report
@@ -32,6 +34,8 @@ VERSION = 1
 DEFAULT_EVENTS = 10
 #: Events in a range, for each thread: about half a minute's work at pile-up 200.
 RANGE_SIZE = 10
+#: Pile-up collisions that a worker makes for the others in one go: about a second's work.
+SHARE_SIZE = 250
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,6 @@ def _count_events(events: int | None, hepmc: str | None) -> int:
     RunLength(events)
     if hepmc is None:
         return int(events or DEFAULT_EVENTS)
-    from unhelix.acts.sources.hepmc import HepMCFile
-
     available = len(HepMCFile(hepmc))
     if (events or 1) > available:
         raise ValueError(f"events must not exceed the {available} in {hepmc}, got {events or 1}")
@@ -68,6 +70,7 @@ class RunJob:
         self.settings = ChainSettings(**settings)
         self.n_events = _count_events(events, self.settings.hepmc)
         self.range_size = RANGE_SIZE * self.settings.threads
+        self._shared_seconds: list[Mapping[str, float]] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_chain"}
@@ -93,6 +96,18 @@ class RunJob:
 
         return Chain(self.settings)
 
+    def shares(self, ranges: Sequence[range]) -> list[list[int]]:
+        drawn = drawn_collisions(self.settings, chain.from_iterable(ranges))
+        return [drawn[first : first + SHARE_SIZE] for first in range(0, len(drawn), SHARE_SIZE)]
+
+    def make_share(self, share: list[int]) -> Arrays:
+        collisions, seconds = self._chain.source.collisions(share)
+        return collisions | _packed(seconds)
+
+    def take_share(self, part: Arrays) -> None:
+        self._chain.source.pool.add_arrays(part)
+        self._shared_seconds.append(_seconds(part))
+
     def process(self, events: range, tick: Callable[[], object]) -> Arrays:
         done: list[Event] = []
 
@@ -113,13 +128,15 @@ class RunJob:
         part = track_arrays(done) | histograms.to_arrays()
         if events.start == 0:
             part |= run_report.display_arrays(done[0])
+            # Every worker has taken every share, so one range alone answers for their time.
+            seconds = _total([*self._shared_seconds, seconds])
         seconds["validation"] += time.thread_time() - start
-        return part | {"stages": np.array([*seconds]), "seconds": np.array([*seconds.values()])}
+        return part | _packed(seconds)
 
     def merge(self, parts: Iterator[Arrays], folder: Path) -> dict[str, Any]:
         tracks_file, histograms_file, report_file, summary_file = (folder / n for n in self.outputs)
         about = {"settings": self._all_settings, "versions": run_report.versions()}
-        histograms, seconds = Histograms(), Counter[str]()
+        histograms, seconds = Histograms(), dict[str, float]()
         display: dict[str, NDArray[Any]] = {}
 
         stamp = {"format": FORMAT, "kind": "run tracks", "version": VERSION, "provenance": about}
@@ -127,7 +144,7 @@ class RunJob:
             for part in parts:
                 extend(part)
                 histograms.add_arrays(part)
-                seconds.update(dict(zip(part["stages"].tolist(), part["seconds"], strict=True)))
+                seconds = _total([seconds, _seconds(part)])
                 display |= {name: part[name] for name in part if name.startswith("display.")}
         histograms.write(histograms_file)
 
@@ -138,6 +155,18 @@ class RunJob:
         text = _to_json(summary)
         summary_file.write_text(text + "\n", encoding="utf-8")
         return json.loads(text)
+
+
+def _packed(seconds: Mapping[str, float]) -> dict[str, NDArray[Any]]:
+    return {"stages": np.array([*seconds]), "seconds": np.array([*seconds.values()])}
+
+
+def _seconds(part: Arrays) -> dict[str, float]:
+    return dict(zip(part["stages"].tolist(), part["seconds"].tolist(), strict=True))
+
+
+def _total(times: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {stage: sum(each.get(stage, 0) for each in times) for stage in chain(*times)}
 
 
 def _to_json(content: Any) -> str:

@@ -3,30 +3,34 @@
 import os
 import time
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unhelix.acts.settings import EventSettings
 from unhelix.acts.sources import particles as generators
+from unhelix.acts.sources import pileup
 from unhelix.acts.sources.hepmc import HepMCFile
 from unhelix.acts.sources.particles import PARTICLE, Particles
-from unhelix.acts.sources.pythia import N_SEEDS, collision
+from unhelix.acts.sources.pythia import collision, first_seed
+
+T = TypeVar("T")
+#: CPU time of "Pythia", and of the rest of the "event source".
+Seconds = dict[str, float]
 
 #: Gaussian widths in x, y, z and ct, in mm: the HL-LHC's luminous region, 180 ps long.
 BEAM_SPOT = np.array([0.0125, 0.0125, 55.5, 54.0])
-#: Pile-up is drawn from this many collisions for each seed, each made when it is first drawn.
-POOL_SIZE = 5000
-
-#: Primary vertex numbers in the particles' barcodes. Pile-up takes the rest.
-HARD_VERTEX, LONG_LIVED_VERTEX = 1, 2
+#: Its number in the particles' barcodes. The hard process comes before it, and pile-up after.
+LONG_LIVED_VERTEX = 2
 
 
 class GeneratedEvent(NamedTuple):
     vertices: list[Particles]  #: the particles of each primary vertex, from number 1
-    seconds: dict[str, float]  #: CPU time of "Pythia", and of the rest of the "event source"
+    seconds: Seconds
 
 
 @cache
@@ -44,10 +48,40 @@ if hasattr(os, "register_at_fork"):  # threads do not survive a fork
     os.register_at_fork(after_in_child=_generator_thread.cache_clear)
 
 
-@lru_cache(maxsize=2)
-def _pool(seed: int) -> dict[int, Particles]:
-    """The pile-up collisions made so far, which all sources with this seed share."""
-    return {}
+def _generated(generate: Callable[[Seconds], T]) -> tuple[T, Seconds]:
+    """Call `generate` on the generators' thread, with the times to which Pythia adds its own."""
+
+    def timed() -> tuple[T, Seconds]:
+        start, seconds = time.thread_time(), defaultdict[str, float](float)
+        result = generate(seconds)
+        seconds["event source"] = time.thread_time() - start - sum(seconds.values())
+        return result, dict(seconds)
+
+    return _generator_thread().submit(timed).result()
+
+
+class _Streams(NamedTuple):
+    """One each, so that the parts of an event do not change with one another's settings."""
+
+    vertex: np.random.Generator
+    hard: np.random.Generator
+    long_lived: np.random.Generator
+    pileup: np.random.Generator
+
+    @classmethod
+    def of(cls, seed: int, event: int) -> "_Streams":
+        streams = np.random.SeedSequence(seed, spawn_key=(event,)).spawn(len(cls._fields))
+        return cls(*map(np.random.default_rng, streams))
+
+
+def drawn_collisions(settings: EventSettings, events: Iterable[int]) -> list[int]:
+    """The collisions of the pile-up pool that these events are made of."""
+    drawn: set[int] = set()
+    for number in events if settings.n_pileup else ():
+        drawn.update(pileup.draw(settings.n_pileup, _Streams.of(settings.seed, number).pileup))
+        if len(drawn) == pileup.POOL_SIZE:
+            break
+    return sorted(drawn)
 
 
 class EventSource:
@@ -59,34 +93,30 @@ class EventSource:
         if settings.llp_kind == "decays":
             generators.decay_momentum(settings)
         _generator_thread()
-        # Consecutive seeds from here, so that no two collisions of a run are the same.
-        self._first_seed = int(np.random.default_rng(settings.seed).integers(N_SEEDS))
-        self._pool = _pool(settings.seed)
+        self.pool = pileup.pool_of(settings.seed)
 
     def event(self, number: int) -> GeneratedEvent:
-        return _generator_thread().submit(self._generate, number).result()
+        return GeneratedEvent(*_generated(partial(self._vertices, number)))
 
-    def _generate(self, number: int) -> GeneratedEvent:
-        start, seconds = time.thread_time(), defaultdict[str, float](float)
-        # One stream each, so that the parts of an event do not change with one another's settings.
-        streams = np.random.SeedSequence(self.settings.seed, spawn_key=(number,)).spawn(4)
-        for_vertex, for_hard, for_long_lived, for_pileup = map(np.random.default_rng, streams)
-        vertex = for_vertex.normal(0, BEAM_SPOT)
+    def collisions(self, numbers: Iterable[int]) -> tuple[dict[str, NDArray[Any]], Seconds]:
+        """These collisions for the `pool` of another process, and the time that they took."""
+        return _generated(partial(self.pool.to_arrays, numbers))
+
+    def _vertices(self, number: int, seconds: Seconds) -> list[Particles]:
+        streams = _Streams.of(self.settings.seed, number)
+        vertex = streams.vertex.normal(0, BEAM_SPOT)
         if self.file is not None:
             hard = self.file.event(number, vertex)
         else:
-            hard = self._hard_process(number, for_hard, seconds)
+            hard = self._hard_process(number, streams.hard, seconds)
             hard["position"] += vertex
-        long_lived = self._long_lived(for_long_lived, vertex)
-        vertices = [hard, long_lived, *self._pileup(for_pileup, seconds)]
-        seconds["event source"] = time.thread_time() - start - sum(seconds.values())
-        return GeneratedEvent(vertices, dict(seconds))
+        long_lived = self._long_lived(streams.long_lived, vertex)
+        return [hard, long_lived, *self._pileup(streams.pileup, seconds)]
 
-    def _hard_process(
-        self, number: int, rng: np.random.Generator, seconds: dict[str, float]
-    ) -> Particles:
+    def _hard_process(self, number: int, rng: np.random.Generator, seconds: Seconds) -> Particles:
         if self.settings.source == "ttbar":
-            return collision("ttbar", self._first_seed + POOL_SIZE + number, seconds)
+            seed = first_seed(self.settings.seed) + pileup.POOL_SIZE + number
+            return collision("ttbar", seed, seconds)
         if self.settings.source == "gun":
             return generators.gun(self.settings, rng)
         return np.zeros(0, PARTICLE)
@@ -100,16 +130,14 @@ class EventSource:
             return daughters
         return np.zeros(0, PARTICLE)
 
-    def _pileup(self, rng: np.random.Generator, seconds: dict[str, float]) -> list[Particles]:
+    def _pileup(self, rng: np.random.Generator, seconds: Seconds) -> list[Particles]:
         """Distinct collisions of the pool, each turned about the beam and given a new vertex."""
         count = self.settings.n_pileup
-        drawn = rng.choice(POOL_SIZE, count, replace=False).tolist()
+        drawn = pileup.draw(count, rng)
         turns = np.exp(1j * rng.uniform(0, 2 * np.pi, count))
         collisions = []
         for k, turn, vertex in zip(drawn, turns, rng.normal(0, BEAM_SPOT, (count, 4)), strict=True):
-            if k not in self._pool:
-                self._pool[k] = collision("inelastic", self._first_seed + k, seconds)
-            particles = self._pool[k].copy()
+            particles = self.pool.collision(k, seconds).copy()
             for vector in (particles["momentum"], particles["position"]):
                 turned = turn * (vector[:, 0] + 1j * vector[:, 1])
                 vector[:, 0], vector[:, 1] = turned.real, turned.imag

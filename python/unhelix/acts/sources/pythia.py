@@ -78,6 +78,11 @@ class _Generator:
 _generator = cache(_Generator)
 
 
+def first_seed(seed: int) -> int:
+    """A run takes consecutive Pythia seeds from here, so no two of its collisions are the same."""
+    return int(np.random.default_rng(seed).integers(N_SEEDS))
+
+
 def collision(process: str, seed: int, seconds: dict[str, float]) -> Particles:
     """The charged particles of one collision. Adds Pythia's own CPU time to `seconds`.
 
