@@ -33,12 +33,16 @@ def run(out, *options):
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes)
 
 
+def stage_seconds(folder):
+    summary = json.loads((folder / "summary.json").read_text())
+    return {k: v * summary["events"] for k, v in summary["timing"]["seconds_per_event"].items()}
+
+
 def defaults(folder, events, options):
     from unhelix.acts.settings import FOREIGN_STAGES
 
     cost = run(folder, "--events", events or 10, *options)
-    summary = json.loads((folder / "summary.json").read_text())
-    stages = {k: v * summary["events"] for k, v in summary["timing"]["seconds_per_event"].items()}
+    summary, stages = json.loads((folder / "summary.json").read_text()), stage_seconds(folder)
     foreign = sum(seconds for stage, seconds in stages.items() if stage in FOREIGN_STAGES)
     stages["start-up, geometry and output"] = cost.cpu - sum(stages.values())
     for stage, seconds in stages.items():
@@ -53,15 +57,26 @@ def workers(folder, events, options):
     import awkward as ak
     import uproot
 
-    events, walls, trees = events or 200, [], []
+    events, walls, same_work, trees = events or 200, [], [], []
     for count in (1, 2):
-        walls.append(
-            run(folder / str(count), "--events", events, "--workers", count, *options).wall
+        out = folder / str(count)
+        cost, stages = (
+            run(out, "--events", events, "--workers", count, *options),
+            stage_seconds(out),
         )
-        trees.append(uproot.open(folder / str(count) / "tracks.root")["tracks"].arrays())
-        print(f"--workers {count}: {walls[-1]:.0f} s, {events / walls[-1]:.2f} events a second")
+        walls.append(cost.wall)
+        # These stages do exactly the same in both runs, so their time tells the cores' speed.
+        same_work.append(sum(stages.values()) - stages.get("Pythia", 0) - stages["event source"])
+        trees.append(uproot.open(out / "tracks.root")["tracks"].arrays())
+        print(
+            f"--workers {count}: {cost.wall:.0f} s, {events / cost.wall:.2f} events a second, "
+            f"{cost.cpu / cost.wall:.2f} cores busy, {same_work[-1]:.0f} CPU-s from FATRAS on"
+        )
     same = ak.array_equal(*trees, equal_nan=True)
-    print(f"ratio {walls[0] / walls[1]:.2f}; tracks {'identical' if same else 'DIFFER'}")
+    print(
+        f"ratio {walls[0] / walls[1]:.2f}, where the cores' speed allowed "
+        f"{2 * same_work[0] / same_work[1]:.2f}; tracks {'identical' if same else 'DIFFER'}"
+    )
     if not same:
         sys.exit(1)
 
