@@ -39,13 +39,11 @@ target_include_directories(kernels PUBLIC
 # Each vectorised source is compiled once per instruction set. Narrow sets come first: of an inline
 # library function that several objects define, the linker keeps the first, which every CPU can run.
 function(add_instruction_set name)
-  if(vectorised_sources)
-    add_library(kernels_${name} OBJECT ${vectorised_sources})
-    target_include_directories(kernels_${name} PRIVATE cpp/include)
-    target_compile_definitions(kernels_${name} PRIVATE UNHELIX_ISA=${name})
-    target_compile_options(kernels_${name} PRIVATE ${ARGN})
-    target_sources(kernels PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
-  endif()
+  add_library(kernels_${name} OBJECT ${vectorised_sources})
+  target_include_directories(kernels_${name} PRIVATE cpp/include)
+  target_compile_definitions(kernels_${name} PRIVATE UNHELIX_ISA=${name})
+  target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  target_sources(kernels PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()
 add_instruction_set(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

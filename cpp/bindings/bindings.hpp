@@ -46,6 +46,12 @@ std::span<const T> column(const Array<T>& array, const char* name, py::ssize_t s
   return {array.data(), static_cast<std::size_t>(array.size())};
 }
 
+/// View an array that a kernel is to fill.
+template <class T>
+std::span<T> writable(py::array_t<T>& array) {
+  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
 /// Hand a vector to numpy without copying it.
 template <class T>
 py::array_t<T> to_numpy(std::vector<T>&& values) {

@@ -24,11 +24,6 @@ std::span<const std::int64_t> track_offsets(const Array<std::int64_t>& array, py
   return offsets;
 }
 
-template <class T>
-std::span<T> writable(py::array_t<T>& array) {
-  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
-}
-
 py::tuple moments(const Array<std::int64_t>& starts, const Array<double>& hits, std::size_t drop,
                   double fraction, double threshold, bool drop_ties) {
   const auto values = column(hits, "dedx");

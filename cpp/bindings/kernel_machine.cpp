@@ -13,17 +13,13 @@ namespace {
 
 using Parameters = std::array<double, 4>;
 
-Points<double> points(const Array<double>& array, const char* name) {
+Samples<double> points(const Array<double>& array, const char* name) {
   if (array.ndim() != 2) {
     throw py::value_error(std::string(name) + " must be two-dimensional, got " +
                           std::to_string(array.ndim()) + " dimensions");
   }
   return {array.data(), static_cast<std::size_t>(array.shape(0)),
           static_cast<std::size_t>(array.shape(1))};
-}
-
-std::span<double> writable(py::array_t<double>& array) {
-  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
 }
 
 py::array_t<double> matrix(Parameters p, const Array<double>& a, const Array<double>& b) {
@@ -64,7 +60,7 @@ py::tuple features(const Array<float>& charges, const Array<double>& y0, const A
   for (const double value : column(scale, "scale", width)) gain.push_back(1 / value);
   py::array_t<double> values({size, width});
   py::array_t<bool> sound(size);
-  const Points<float> in{charges.data(), y.size(), gain.size() - 1};
+  const Samples<float> in{charges.data(), y.size(), gain.size() - 1};
   const auto out = writable(values);
   bool* flags = sound.mutable_data();
   {

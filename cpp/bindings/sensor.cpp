@@ -9,7 +9,7 @@
 namespace unhelix::bindings {
 namespace {
 
-Sensor read_sensor(const py::object& sensor) {
+PixelSensor read_sensor(const py::object& sensor) {
   const auto real = [&](const char* name) { return sensor.attr(name).cast<double>(); };
   const auto whole = [&](const char* name) { return sensor.attr(name).cast<int>(); };
   return {real("pitch_x"),     real("pitch_y"),      real("thickness"), real("bias"),
@@ -51,7 +51,7 @@ class CrossingColumns {
 py::dict clusters(const py::object& settings, const py::dict& columns, std::size_t size,
                   bool fatras, const Array<std::int64_t>& offsets, std::uint64_t seed,
                   std::uint64_t first, bool slices) {
-  const Sensor sensor = read_sensor(settings);
+  const PixelSensor sensor = read_sensor(settings);
   CrossingColumns in(columns, size, fatras);
   const auto groups = in.crossings.offsets = column(offsets, "offsets");
   if (!groups.empty() && (groups.front() != 0 || groups.back() != static_cast<std::int64_t>(size) ||
@@ -85,7 +85,7 @@ py::dict clusters(const py::object& settings, const py::dict& columns, std::size
 
 py::array_t<double> losses(const py::object& settings, const py::dict& columns, std::size_t size,
                            bool fatras, std::uint64_t seed) {
-  const Sensor sensor = read_sensor(settings);
+  const PixelSensor sensor = read_sensor(settings);
   const CrossingColumns in(columns, size, fatras);
   std::vector<double> totals;
   {
@@ -97,7 +97,7 @@ py::array_t<double> losses(const py::object& settings, const py::dict& columns, 
 }
 
 py::array_t<float> read_out(const py::object& settings, const Array<float>& charges) {
-  const Sensor sensor = read_sensor(settings);
+  const PixelSensor sensor = read_sensor(settings);
   const auto in = column(charges, "charges");
   std::vector<float> out(in.size());
   {

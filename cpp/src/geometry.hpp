@@ -5,12 +5,10 @@
 #include <cmath>
 #include <vector>
 
+#include "constants.hpp"
 #include "unhelix/tracker.hpp"
 
 namespace unhelix {
-
-/// pT = kGeVPerTeslaMm * field * radius
-inline constexpr float kGeVPerTeslaMm = 0.299792458e-3f;
 
 /// The sensors of a layer that differ in plane or in axes, with v pointing up in r or z.
 struct SensorPlanes {

@@ -29,7 +29,7 @@ void check(std::span<const double> values, const char* name) {
   }
 }
 
-void check(const MixedKernel& kernel, Points<double> a, Points<double> b) {
+void check(const MixedKernel& kernel, Samples<double> a, Samples<double> b) {
   const double parameters[] = {kernel.r, kernel.k, kernel.delta, kernel.gamma};
   check(parameters, "the kernel's parameters");
   if (kernel.r < 0 || kernel.r > 1 || kernel.gamma < 0) {
@@ -57,7 +57,7 @@ void append(detail::Centres<T>& centres, std::span<const double> point, double w
 
 /// Support vectors with the two signs of weight in turn, which keeps the partial sums small.
 template <class T>
-detail::Centres<T> interleave(Points<double> support, std::span<const double> weights) {
+detail::Centres<T> interleave(Samples<double> support, std::span<const double> weights) {
   std::vector<std::size_t> by_sign[2];
   for (std::size_t i = 0; i < support.size; ++i) by_sign[weights[i] > 0].push_back(i);
   detail::Centres<T> centres;
@@ -71,7 +71,7 @@ detail::Centres<T> interleave(Points<double> support, std::span<const double> we
 }
 
 /// Points with a squared norm below this can be scored in single precision.
-double single_precision_reach(const MixedKernel& kernel, Points<double> support,
+double single_precision_reach(const MixedKernel& kernel, Samples<double> support,
                               std::span<const double> weights) {
   std::vector<double> norms(support.size);
   double largest = std::max({std::abs(kernel.k), std::abs(kernel.delta), kernel.gamma});
@@ -101,8 +101,8 @@ double single_precision_reach(const MixedKernel& kernel, Points<double> support,
 }
 
 template <class T>
-void score(const MixedKernel& kernel, Points<double> support, std::span<const double> weights,
-           Points<double> x, std::span<const std::size_t> rows, std::span<double> out, Isa isa) {
+void score(const MixedKernel& kernel, Samples<double> support, std::span<const double> weights,
+           Samples<double> x, std::span<const std::size_t> rows, std::span<double> out, Isa isa) {
   if (rows.empty()) return;
   const auto centres = interleave<T>(support, weights);
   dispatch(isa, [&](auto tag) { detail::add_kernels<tag(), T>(kernel, centres, x, rows, out); });
@@ -110,7 +110,7 @@ void score(const MixedKernel& kernel, Points<double> support, std::span<const do
 
 }  // namespace
 
-void kernel_matrix(const MixedKernel& kernel, Points<double> a, Points<double> b,
+void kernel_matrix(const MixedKernel& kernel, Samples<double> a, Samples<double> b,
                    std::span<double> out, Isa isa) {
   check(kernel, a, b);
   if (out.size() != a.size * b.size) throw std::invalid_argument("out has the wrong size");
@@ -119,8 +119,8 @@ void kernel_matrix(const MixedKernel& kernel, Points<double> a, Points<double> b
   dispatch(isa, [&](auto tag) { detail::fill_matrix<tag()>(kernel, centres, b, out); });
 }
 
-void decision_function(const MixedKernel& kernel, Points<double> support,
-                       std::span<const double> weights, double bias, Points<double> x,
+void decision_function(const MixedKernel& kernel, Samples<double> support,
+                       std::span<const double> weights, double bias, Samples<double> x,
                        std::span<double> out, Isa isa) {
   check(kernel, support, x);
   check(weights, "weights");

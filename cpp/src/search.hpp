@@ -11,8 +11,6 @@
 
 namespace unhelix {
 
-inline constexpr float kPionMass = 0.13957f;
-
 /// What every step of a pass reads.
 struct Search {
   const Geometry& geometry;

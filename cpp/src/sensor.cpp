@@ -43,7 +43,7 @@ struct Drift {
   double variance_per_mm;    ///< of the diffusion, mm^2 for each mm drifted
   double slices_per_mm;      ///< time slices that pass for each mm drifted
 
-  explicit Drift(const Sensor& sensor) {
+  explicit Drift(const PixelSensor& sensor) {
     const double t = sensor.temperature, field = 10 * sensor.bias / sensor.thickness;  // V/cm
     const double top_speed = 1.53e9 * std::pow(t, -0.87), knee = 1.01 * std::pow(t, 1.55);
     const double power = 2.57e-2 * std::pow(t, 0.66);
@@ -95,7 +95,7 @@ struct Path {
   Vector span;
   Straggling straggling;
 
-  static Path of(const Sensor& sensor, const Crossings& in, std::size_t i) {
+  static Path of(const PixelSensor& sensor, const Crossings& in, std::size_t i) {
     const double a = at(in.cot_alpha, i), b = at(in.cot_beta, i), mass = at(in.mass, i);
     const double shorten = kLongestSlope / std::max({kLongestSlope, std::abs(a), std::abs(b)});
     const Vector span = Vector{a * shorten, b * shorten, 1} * sensor.thickness;
@@ -111,7 +111,7 @@ double given_loss(const Crossings& in, std::size_t i) {
 /// Collects the charge of one cluster after another.
 class Collector {
  public:
-  Collector(const Sensor& sensor, bool slices)
+  Collector(const PixelSensor& sensor, bool slices)
       : sensor_(sensor),
         drift_(sensor),
         per_x_(1 / sensor.pitch_x),
@@ -270,7 +270,7 @@ class Collector {
     out.offsets.push_back(static_cast<std::int64_t>(end));
   }
 
-  const Sensor& sensor_;
+  const PixelSensor& sensor_;
   const Drift drift_;
   const double per_x_, per_y_;
   const std::size_t slices_;
@@ -282,19 +282,19 @@ class Collector {
 
 }  // namespace
 
-double Sensor::saturation() const {
+double PixelSensor::saturation() const {
   return tot_bits > 0 ? tot_step * ((1 << tot_bits) - 1) : std::numeric_limits<float>::max();
 }
 
-double Sensor::read_out(double charge) const {
+double PixelSensor::read_out(double charge) const {
   if (charge <= threshold) return 0;
   if (tot_bits == 0) return charge;
   const int counts = static_cast<int>(std::min(charge, saturation()) / tot_step + 0.5);
   return tot_step * std::max(counts, 1);
 }
 
-Clusters simulate_clusters(const Sensor& sensor, const Crossings& crossings, std::uint64_t seed,
-                           std::uint64_t first, bool slices) {
+Clusters simulate_clusters(const PixelSensor& sensor, const Crossings& crossings,
+                           std::uint64_t seed, std::uint64_t first, bool slices) {
   const auto& offsets = crossings.offsets;
   const std::size_t count = offsets.empty() ? crossings.size : offsets.size() - 1;
   const auto start = [&](std::size_t i) {
@@ -311,7 +311,7 @@ Clusters simulate_clusters(const Sensor& sensor, const Crossings& crossings, std
   return out;
 }
 
-std::vector<double> simulate_losses(const Sensor& sensor, const Crossings& crossings,
+std::vector<double> simulate_losses(const PixelSensor& sensor, const Crossings& crossings,
                                     std::uint64_t seed) {
   std::vector<double> totals(crossings.size);
   Loss loss;

@@ -19,7 +19,7 @@ struct MixedKernel {
 
 /// A view of points, stored one after another.
 template <class T>
-struct Points {
+struct Samples {
   const T* values;
   std::size_t size;
   std::size_t features;
@@ -29,15 +29,15 @@ struct Points {
 
 /// Fill `out[i * b.size + j]` with K(a[i], b[j]), to double precision.
 /// Like all below, throws std::invalid_argument for values that are not finite or absurdly large.
-void kernel_matrix(const MixedKernel& kernel, Points<double> a, Points<double> b,
+void kernel_matrix(const MixedKernel& kernel, Samples<double> a, Samples<double> b,
                    std::span<double> out, Isa isa = choose_isa());
 
 /// Fill `out[j]` with bias + sum over i of weights[i] K(support[i], x[j]).
 ///
 /// Single precision, which is over twice as fast, serves each point for which its rounding stays
 /// well under 1e-4. The choice depends on the machine and on that point alone.
-void decision_function(const MixedKernel& kernel, Points<double> support,
-                       std::span<const double> weights, double bias, Points<double> x,
+void decision_function(const MixedKernel& kernel, Samples<double> support,
+                       std::span<const double> weights, double bias, Samples<double> x,
                        std::span<double> out, Isa isa = choose_isa());
 
 namespace detail {
@@ -52,12 +52,12 @@ struct Centres {
 };
 
 template <Isa isa>
-void fill_matrix(const MixedKernel& kernel, const Centres<double>& centres, Points<double> x,
+void fill_matrix(const MixedKernel& kernel, const Centres<double>& centres, Samples<double> x,
                  std::span<double> out);
 
 /// Add the weighted sum of kernels to `out[j]` for each j in `rows`.
 template <Isa isa, class T>
-void add_kernels(const MixedKernel& kernel, const Centres<T>& centres, Points<double> x,
+void add_kernels(const MixedKernel& kernel, const Centres<T>& centres, Samples<double> x,
                  std::span<const std::size_t> rows, std::span<double> out);
 
 }  // namespace detail

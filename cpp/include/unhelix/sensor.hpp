@@ -12,7 +12,7 @@
 
 namespace unhelix {
 
-struct Sensor {
+struct PixelSensor {
   double pitch_x, pitch_y, thickness;  ///< mm
   double bias;                         ///< V
   double temperature;                  ///< K
@@ -54,11 +54,11 @@ struct Clusters {
 };
 
 /// Cluster i draws its random numbers from (`seed`, `first` + i) alone.
-Clusters simulate_clusters(const Sensor& sensor, const Crossings& crossings, std::uint64_t seed,
-                           std::uint64_t first, bool slices);
+Clusters simulate_clusters(const PixelSensor& sensor, const Crossings& crossings,
+                           std::uint64_t seed, std::uint64_t first, bool slices);
 
 /// The energy in keV that each crossing loses, wherever its delta rays then take it.
-std::vector<double> simulate_losses(const Sensor& sensor, const Crossings& crossings,
+std::vector<double> simulate_losses(const PixelSensor& sensor, const Crossings& crossings,
                                     std::uint64_t seed);
 
 }  // namespace unhelix

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "../constants.hpp"
 #include "simd.hpp"
 #include "unhelix/dedx.hpp"
 
@@ -164,7 +165,6 @@ class Momentum {
   }
 
  private:
-  static constexpr double kPionMass = 0.13957;
   /// Bethe's dp/dx in light materials is near 1.5 MeV cm^2/g times (1 / beta^2)^1.3.
   static constexpr double kLeastLoss = 1.5e-3, kLossPower = 1.3;
 

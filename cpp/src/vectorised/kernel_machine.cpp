@@ -170,7 +170,7 @@ class Tile {
 };
 
 template <class T>
-void add_kernels(const MixedKernel& kernel, const detail::Centres<T>& centres, Points<double> x,
+void add_kernels(const MixedKernel& kernel, const detail::Centres<T>& centres, Samples<double> x,
                  std::span<const std::size_t> rows, std::span<double> out) {
   Tile<T> tile(kernel, x.features);
   for (std::size_t first = 0; first < rows.size(); first += tile.kSize) {
@@ -201,7 +201,7 @@ namespace unhelix::detail {
 
 template <>
 void fill_matrix<UNHELIX_ISA::kIsa>(const MixedKernel& kernel, const Centres<double>& centres,
-                                    Points<double> x, std::span<double> out) {
+                                    Samples<double> x, std::span<double> out) {
   UNHELIX_ISA::Tile<double> tile(kernel, x.features);
   for (std::size_t first = 0; first < x.size; first += tile.kSize) {
     const std::size_t count = std::min(tile.kSize, x.size - first);
@@ -220,14 +220,14 @@ void fill_matrix<UNHELIX_ISA::kIsa>(const MixedKernel& kernel, const Centres<dou
 
 template <>
 void add_kernels<UNHELIX_ISA::kIsa>(const MixedKernel& kernel, const Centres<float>& centres,
-                                    Points<double> x, std::span<const std::size_t> rows,
+                                    Samples<double> x, std::span<const std::size_t> rows,
                                     std::span<double> out) {
   UNHELIX_ISA::add_kernels(kernel, centres, x, rows, out);
 }
 
 template <>
 void add_kernels<UNHELIX_ISA::kIsa>(const MixedKernel& kernel, const Centres<double>& centres,
-                                    Points<double> x, std::span<const std::size_t> rows,
+                                    Samples<double> x, std::span<const std::size_t> rows,
                                     std::span<double> out) {
   UNHELIX_ISA::add_kernels(kernel, centres, x, rows, out);
 }
