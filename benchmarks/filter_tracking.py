@@ -23,10 +23,11 @@ from unhelix.acts import (
     makeSequencer,
 )
 from unhelix.acts.chain import QUIET
-from unhelix.acts.clock import FunctionStage, StageClock, TimedSequencer
-from unhelix.acts.readout import EventReader, addTrackTable, tableColumns
+from unhelix.acts.clock import StageClock, TimedSequencer
+from unhelix.acts.readout import EventReader, addTrackTable
 from unhelix.acts.reconstruction import addTrackFinding
-from unhelix.acts.truth import TruthReader, addTruthTables, readHandle
+from unhelix.acts.stages import FunctionStage, readHandle, tableColumns
+from unhelix.acts.truth import TruthReader, addTruthTables
 from unhelix.validation import LEAST_MEASUREMENTS, Matching, reconstructable
 
 PT_RANGES = {"> 2 GeV": (2, np.inf), "1-2 GeV": (1, 2), "0.3-1 GeV": (0.3, 1)}

@@ -22,8 +22,8 @@ def reconstruct(events, **options):
     """The tracks of these events with their hits and true species, and the stages' CPU seconds."""
     from unhelix.acts import Chain, ChainSettings, addDedxPid, makeSequencer
     from unhelix.acts.chain import QUIET
-    from unhelix.acts.clock import FunctionStage
     from unhelix.acts.readout import EventReader, addTrackTable
+    from unhelix.acts.stages import FunctionStage
     from unhelix.acts.truth import TruthReader, addTruthTables
 
     settings = ChainSettings(**options)

@@ -9,15 +9,15 @@ import acts.examples
 
 from unhelix.acts import (
     EventSettings,
+    FunctionStage,
     addClusterFilter,
     addHelixSeeding,
     addSimulation,
+    addTrackFinding,
     getOpenDataDetector,
     makeSequencer,
+    readHandle,
 )
-from unhelix.acts.clock import FunctionStage
-from unhelix.acts.reconstruction import addTrackFinding
-from unhelix.acts.truth import readHandle
 
 geometry = getOpenDataDetector().trackingGeometry()
 field = acts.ConstantBField(acts.Vector3(0, 0, 2 * acts.UnitConstants.T))

@@ -11,13 +11,13 @@ from acts.examples.reconstruction import CkfConfig, TrackSelectorConfig, addCKFT
 
 from unhelix.acts import (
     EventSettings,
+    FunctionStage,
     addHelixSeeding,
     addSimulation,
     gaussianSmearing,
     makeSequencer,
+    readHandle,
 )
-from unhelix.acts.clock import FunctionStage
-from unhelix.acts.truth import readHandle
 
 detector = acts.examples.GenericDetector(logLevel=acts.logging.WARNING)
 geometry = detector.trackingGeometry()

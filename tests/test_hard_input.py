@@ -54,10 +54,8 @@ def through_stage(events, context, *, field=2.0, min_pt=0.9, **settings):
     import acts.arrow
 
     from unhelix.acts import addHelixTracking, getOpenDataDetector, helixSeeder
-    from unhelix.acts.clock import FunctionStage
-    from unhelix.acts.finder import writeHandle
+    from unhelix.acts.stages import FunctionStage, readHandle, writeHandle
     from unhelix.acts.tables import readCandidates
-    from unhelix.acts.truth import readHandle
 
     def write(context):
         columns = acts.SpacePointColumns

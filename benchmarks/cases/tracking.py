@@ -18,8 +18,8 @@ from unhelix.acts import (
     getOpenDataDetector,
     makeSequencer,
 )
-from unhelix.acts.clock import FunctionStage, StageClock
-from unhelix.acts.truth import readHandle
+from unhelix.acts.clock import StageClock
+from unhelix.acts.stages import FunctionStage, readHandle
 
 EVENTS = 5
 SOURCES = {"small": EventSettings(source="gun", seed=7301), "large": EventSettings(seed=7302)}

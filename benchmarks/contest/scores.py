@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from contest.race import FIELD, Result
-from unhelix.acts.truth import Columns
+from unhelix.acts.stages import Columns
 from unhelix.validation import (
     LEAST_MEASUREMENTS,
     Histograms,

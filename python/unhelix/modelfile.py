@@ -12,6 +12,11 @@ T = TypeVar("T")
 FORMAT = "unhelix"
 
 
+def stamp(kind: str, version: int) -> dict[str, Any]:
+    """The keys by which a stored file says what it is."""
+    return {"format": FORMAT, "kind": kind, "version": version}
+
+
 def refuse_lfs_pointer(path: PathLike) -> None:
     """A clone without Git LFS has a few lines of text in place of each large file."""
     with Path(path).open("rb") as file:
@@ -29,13 +34,7 @@ def save(
     overwrite: bool = False,
 ) -> None:
     """Write `content`, which may hold numpy arrays. `provenance` records how it was made."""
-    envelope = {
-        "format": FORMAT,
-        "kind": kind,
-        "version": version,
-        "provenance": provenance,
-        "content": content,
-    }
+    envelope = stamp(kind, version) | {"provenance": provenance, "content": content}
     text = json.dumps(envelope, allow_nan=False, default=lambda array: array.tolist())
     with staged_file(path, overwrite=overwrite) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")

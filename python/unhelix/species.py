@@ -10,6 +10,8 @@ Species = str | int | ArrayLike
 
 #: The pT of a unit charge on a circle of 1 mm in 1 T.
 GEV_PER_TESLA_MM = 0.299792458e-3
+#: In GeV. The `particle` package takes longer to load than an event takes to fit.
+PION_MASS = 0.13957
 
 PDG_CODES = {
     "electron": 11,

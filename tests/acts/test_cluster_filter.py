@@ -17,11 +17,9 @@ from unhelix.acts import (
     addSpacePoints,
     makeSequencer,
 )
-from unhelix.acts.clock import FunctionStage
 from unhelix.acts.filter_clusters import barrelClusters
-from unhelix.acts.readout import tableColumns
 from unhelix.acts.spacepoints import measurementIndices
-from unhelix.acts.truth import readHandle
+from unhelix.acts.stages import FunctionStage, readHandle, tableColumns
 from unhelix.cli import main
 from unhelix.detectors import odd
 from unhelix.pixelfilter import ClusterFilter

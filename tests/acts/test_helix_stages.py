@@ -13,10 +13,9 @@ from unhelix.acts import (
     helixSeeder,
     makeSequencer,
 )
-from unhelix.acts.clock import FunctionStage
 from unhelix.acts.finder import makeSeeder
+from unhelix.acts.stages import FunctionStage, readHandle
 from unhelix.acts.tables import readCandidates
-from unhelix.acts.truth import readHandle
 
 MUONS = EventSettings(source="gun", gun_particles=60)
 

@@ -8,13 +8,12 @@ import numpy as np
 from acts.examples.reconstruction import addSpacePointsMaking
 
 from unhelix.acts import EventSettings, OpenDataDetector, addSimulation, makeSequencer
-from unhelix.acts.clock import FunctionStage
 from unhelix.acts.layers import detectorFromGeometry
 from unhelix.acts.reconstruction import stockSeedingLayers
 from unhelix.acts.sources.events import EventSource, GeneratedEvent
 from unhelix.acts.sources.particles import make_particles
 from unhelix.acts.spacepoints import addSpacePoints
-from unhelix.acts.truth import readHandle
+from unhelix.acts.stages import FunctionStage, readHandle
 from unhelix.detectors.odd_layout import odd, odd_sensors
 
 SOFT_PIONS = EventSettings(

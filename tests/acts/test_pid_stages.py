@@ -18,9 +18,8 @@ from unhelix.acts import (
     makeSequencer,
 )
 from unhelix.acts.charge import ODD_SMART_SENSORS
-from unhelix.acts.clock import FunctionStage
 from unhelix.acts.reconstruction import addTrackFinding
-from unhelix.acts.truth import readHandle
+from unhelix.acts.stages import FunctionStage, readHandle
 
 SLOW = EventSettings("gun", gun_particles=250, gun_min_pt=0.35, gun_max_pt=0.6, gun_max_eta=1.0)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from unhelix.acts import EventSettings, addSimulation, addSpacePoints, makeSequencer
-from unhelix.acts.clock import FunctionStage
 from unhelix.acts.spacepoints import measurementIndices
-from unhelix.acts.truth import TruthReader, addTruthTables, readHandle
+from unhelix.acts.stages import FunctionStage, readHandle
+from unhelix.acts.truth import TruthReader, addTruthTables
 from unhelix.detectors.odd_layout import odd
 
 

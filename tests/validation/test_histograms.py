@@ -26,7 +26,8 @@ def test_parts_add_up_to_the_whole_also_through_arrays():
     assert direct == packed == filled(values)
     assert packed.total("rows") == packed.total("pairs") == 1000
     assert packed.rate("share").value == np.mean(values > 0.25)
-    assert Histograms.from_arrays(Histograms().to_arrays()) == {}
+    packed.add_arrays(Histograms().to_arrays())
+    assert packed == direct
 
 
 def test_nan_is_not_counted_and_an_empty_rate_has_no_value():

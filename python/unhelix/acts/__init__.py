@@ -9,6 +9,7 @@ _HOMES = {
     "Chain": "chain",
     "ChainSettings": "settings",
     "EventSettings": "settings",
+    "FunctionStage": "stages",
     "OpenDataDetector": "odd",
     "addClusterCharge": "charge",
     "addClusterFilter": "cluster_filter",
@@ -25,6 +26,8 @@ _HOMES = {
     "helixSeeder": "seeding",
     "makeSequencer": "sequencer",
     "oddDigitization": "odd",
+    "readHandle": "stages",
+    "writeHandle": "stages",
 }
 
 __all__ = list(_HOMES)

@@ -8,17 +8,18 @@ from typing import Any
 import acts
 import acts.arrow
 
-from unhelix.acts.clock import FunctionStage, StageClock, TimedSequencer
+from unhelix.acts.clock import StageClock, TimedSequencer
 from unhelix.acts.fast import addHelixTracking
 from unhelix.acts.odd import getOpenDataDetector
-from unhelix.acts.readout import Event, EventReader, addTrackTable, tableColumns
+from unhelix.acts.readout import Event, EventReader, addTrackTable
 from unhelix.acts.reconstruction import addStockSeeding, addTrackFinding
 from unhelix.acts.seeding import addHelixSeeding
 from unhelix.acts.sequencer import makeSequencer
 from unhelix.acts.settings import ChainSettings
 from unhelix.acts.simulation import addSimulation
 from unhelix.acts.sources.events import EventSource
-from unhelix.acts.truth import Truth, TruthReader, addTruthTables, readHandle
+from unhelix.acts.stages import FunctionStage, readHandle, tableColumns
+from unhelix.acts.truth import Truth, TruthReader, addTruthTables
 
 #: With the filter on, the keys of the tracks that it leaves start with this.
 FILTERED = "filtered_"

@@ -17,9 +17,11 @@ from numpy.typing import NDArray
 from unhelix import sensor as sensing
 from unhelix.acts.modules import Modules
 from unhelix.acts.notes import notesOf
-from unhelix.acts.truth import Columns, eventColumn, readHandle
+from unhelix.acts.stages import Columns, eventColumn, readHandle, writeHandle
+from unhelix.detectors.geometry_id import pack
 from unhelix.output import PathLike
 from unhelix.sensor import ODD_PIXEL, ODD_SMART_PIXEL, Sensor
+from unhelix.species import PION_MASS
 
 #: Sensors by volume. The ODD's strips are binary, and so measure no charge.
 ODD_SENSORS = dict.fromkeys((16, 17, 18), ODD_PIXEL)
@@ -36,8 +38,6 @@ _SUMMARY = {
     "x": np.float32,
     "y": np.float32,
 }
-#: Of a hit whose particle is not on the whiteboard, in GeV.
-_ASSUMED_MASS = 0.14
 
 
 class ClusterCharge(acts.examples.IAlgorithm):
@@ -70,8 +70,7 @@ class ClusterCharge(acts.examples.IAlgorithm):
         self._map = readHandle(self, acts.examples.MeasurementSimHitsMap, inputs["map"])
         self._hit_table = readHandle(self, acts.arrow.ArrowTable, inputs["hit_table"])
         self._particles = readHandle(self, acts.arrow.ArrowTable, inputs["particle_table"])
-        self._output = acts.examples.WriteDataHandle(self, acts.arrow.ArrowTable, "OutputCharges")
-        self._output.initialize(outputCharges)
+        self._output = writeHandle(self, acts.arrow.ArrowTable, outputCharges)
 
     def execute(self, context: Any) -> Any:
         store = context.eventStore
@@ -127,7 +126,8 @@ class ClusterCharge(acts.examples.IAlgorithm):
         pz = np.copysign(np.maximum(np.abs(pz), 1e-6 * size), pz)
 
         particles = self._particles(store).as_table()
-        mass = np.append(eventColumn(particles, "mass").astype(float), _ASSUMED_MASS)
+        # The last entry is for hits whose particle is not on the whiteboard.
+        mass = np.append(eventColumn(particles, "mass").astype(float), PION_MASS)
         charge = np.abs(np.append(eventColumn(particles, "charge").astype(float), 1))
         particle = eventColumn(hit_table, "particle_id")[hit].astype(np.int64)  # none wraps to -1
         return {
@@ -169,9 +169,13 @@ def _arrow(values: NDArray[Any]) -> Any:
 
 def _geometry_ids(hit_table: Any) -> NDArray[np.uint64]:
     # Unless told otherwise, ACTS fills `detector` with the id's `extra` field.
-    shifts = {"volume_id": 56, "layer_id": 36, "surface_id": 8, "detector": 0}
-    fields = (eventColumn(hit_table, name).astype(np.uint64) << n for name, n in shifts.items())
-    return np.bitwise_or.reduce(list(fields))
+    names = {
+        "volume": "volume_id",
+        "layer": "layer_id",
+        "sensitive": "surface_id",
+        "extra": "detector",
+    }
+    return pack(**{field: eventColumn(hit_table, name) for field, name in names.items()})
 
 
 def _measured_hits(hit_map: Any, wanted: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -3,23 +3,10 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import acts
-import acts.examples
-
-
-class FunctionStage(acts.examples.IAlgorithm):
-    """A sequencer stage that calls `function(context)` for each event."""
-
-    def __init__(self, name: str, function: Callable[[Any], object]) -> None:
-        super().__init__(name, acts.logging.WARNING)
-        self.function = function
-
-    def execute(self, context: Any) -> Any:
-        self.function(context)
-        return acts.examples.ProcessCode.SUCCESS
+from unhelix.acts.stages import FunctionStage
 
 
 class StageClock:

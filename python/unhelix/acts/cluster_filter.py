@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from unhelix import sensor as sensing
 from unhelix.acts.charge import ODD_SMART_SENSORS, ClusterCharge, addClusterCharge, clusterChargeOf
-from unhelix.acts.truth import readHandle
+from unhelix.acts.stages import readHandle, writeHandle
+from unhelix.detectors.geometry_id import unpack
 from unhelix.detectors.odd_layout import PIXELS
 from unhelix.output import PathLike
 from unhelix.pixelfilter.clusters import ROWS, TIME_SLICES
@@ -32,8 +33,8 @@ Models = Mapping[int, ClusterFilter | PathLike] | PathLike | None
 
 def barrelLayers(geometryIds: NDArray[np.uint64]) -> NDArray[np.uint8]:
     """1 to 4 for ids on the ODD's pixel barrel, and 0 for all others."""
-    layer = (geometryIds >> 37).astype(np.uint8)  # its layers have the ids 2, 4, 6 and 8
-    return layer * (geometryIds >> 56 == PIXELS.volume)
+    layer = (unpack(geometryIds, "layer") >> 1).astype(np.uint8)  # the ids are 2, 4, 6 and 8
+    return layer * (unpack(geometryIds, "volume") == PIXELS.volume)
 
 
 def profiles(charges: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]:
@@ -66,15 +67,12 @@ class ClusterFilterStage(acts.examples.IAlgorithm):
     ) -> None:
         super().__init__("ClusterFilter", level)
         self.models, self.signalEfficiency = dict(models), signalEfficiency
-        table, write = acts.arrow.ArrowTable, acts.examples.WriteDataHandle
         self._measurements = readHandle(
             self, acts.examples.MeasurementContainer, keys["measurements"]
         )
-        self._charges = readHandle(self, table, keys["charges"])
-        self._subset = write(self, acts.examples.MeasurementSubset, "OutputSubset")
-        self._subset.initialize(keys["subset"])
-        self._decisions = write(self, table, "OutputDecisions")
-        self._decisions.initialize(keys["decisions"])
+        self._charges = readHandle(self, acts.arrow.ArrowTable, keys["charges"])
+        self._subset = writeHandle(self, acts.examples.MeasurementSubset, keys["subset"])
+        self._decisions = writeHandle(self, acts.arrow.ArrowTable, keys["decisions"])
 
     def execute(self, context: Any) -> Any:
         measurements = self._measurements(context.eventStore)

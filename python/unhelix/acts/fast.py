@@ -8,11 +8,11 @@ import acts.examples
 import numpy as np
 
 from unhelix._core import bound_matrix
-from unhelix.acts.finder import FinderStage, makeSeeder, writeHandle
+from unhelix.acts.finder import FinderStage, makeSeeder
 from unhelix.acts.notes import notesOf
 from unhelix.acts.spacepoints import addSpacePoints
+from unhelix.acts.stages import readHandle, writeHandle
 from unhelix.acts.tables import readCandidates
-from unhelix.acts.truth import readHandle
 from unhelix.detectors.model import Detector
 from unhelix.seeding.settings import SeederSettings
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from unhelix.acts.chain import QUIET, Chain
 from unhelix.acts.charge import addClusterCharge
-from unhelix.acts.clock import FunctionStage
 from unhelix.acts.cluster_filter import barrelLayers, profiles
 from unhelix.acts.readout import Event
 from unhelix.acts.sequencer import makeSequencer
 from unhelix.acts.settings import ChainSettings
-from unhelix.acts.truth import TruthReader, readHandle
+from unhelix.acts.stages import FunctionStage, readHandle
+from unhelix.acts.truth import TruthReader
 from unhelix.detectors.odd_layout import PIXELS
 from unhelix.pixelfilter.clusters import Clusters
 from unhelix.pixelfilter.placement import ODD_LAYERS
@@ -54,5 +54,5 @@ def barrelClusters(
     charges = readHandle(stage, acts.arrow.ArrowTable, charge.outputCharges)
     truth_of = TruthReader(stage)
     s.addAlgorithm(stage)
-    s.run()
+    s.runOnce()
     return {layer: Clusters.concatenate(found) for layer, found in parts.items()}

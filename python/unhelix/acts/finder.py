@@ -14,8 +14,8 @@ import acts.examples
 import numpy as np
 
 from unhelix.acts.layers import detectorFromGeometry
+from unhelix.acts.stages import readHandle, writeHandle
 from unhelix.acts.tables import candidateTable
-from unhelix.acts.truth import readHandle
 from unhelix.detectors.model import Detector
 from unhelix.seeding.candidates import Candidates
 from unhelix.seeding.seeder import Seeder, cap_message
@@ -40,12 +40,6 @@ def makeSeeder(
         uniform = np.allclose(tesla, tesla[0], rtol=1e-3)
         detector = dataclasses.replace(detector, field_profile=() if uniform else profile)
     return Seeder(detector, field=float(tesla[0]), **settings)
-
-
-def writeHandle(stage: Any, kind: type, key: str) -> Any:
-    handle = acts.examples.WriteDataHandle(stage, kind, key)
-    handle.initialize(key)
-    return handle
 
 
 class FinderStage(acts.examples.IAlgorithm):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from unhelix.acts.charge import ClusterCharge, addClusterCharge, clusterChargeOf
 from unhelix.acts.notes import notesOf
 from unhelix.acts.spacepoints import measurementIndices
-from unhelix.acts.truth import Columns, readHandle
+from unhelix.acts.stages import Columns, readHandle, writeHandle
 from unhelix.output import PathLike
 from unhelix.pid import Likelihood, collision_priors, path_length
 from unhelix.pid.calibration import Calibrations, calibrations_for
@@ -55,8 +55,7 @@ class DedxPid(acts.examples.IAlgorithm):
         self._charges = readHandle(self, acts.arrow.ArrowTable, charges.outputCharges)
         self._tracks = readHandle(self, acts.arrow.ArrowTable, trackTable)
         self._points = spacePoints and readHandle(self, acts.SpacePointContainer, spacePoints)
-        self._output = acts.examples.WriteDataHandle(self, acts.arrow.ArrowTable, "OutputPid")
-        self._output.initialize(outputPid)
+        self._output = writeHandle(self, acts.arrow.ArrowTable, outputPid)
 
     def execute(self, context: Any) -> Any:
         store = context.eventStore

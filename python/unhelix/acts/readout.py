@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from unhelix.acts.settings import ChainSettings
 from unhelix.acts.spacepoints import measurementIndices
+from unhelix.acts.stages import Columns, eventColumn, readHandle, tableColumns
 from unhelix.acts.tables import readCandidates
-from unhelix.acts.truth import Columns, Truth, eventColumn, readHandle
+from unhelix.acts.truth import Truth
 from unhelix.seeding.candidates import Candidates
 from unhelix.validation import match
 
@@ -38,10 +39,6 @@ class Event:
     candidates: Candidates | None  #: the helix seeder's, with hits that index `points`
     filter: Columns | None = None  #: the cluster filter's decisions
     unfiltered: "Event | None" = None  #: the same event, reconstructed without the filter
-
-
-def tableColumns(table: Any) -> Columns:
-    return {name: table[name].to_numpy().copy() for name in table.column_names}
 
 
 def addTrackTable(s: Any, prefix: str, tracks: str = "ambi") -> str:

@@ -8,10 +8,11 @@ from typing import Any
 import acts
 import acts.examples
 
-from unhelix.acts.finder import FinderStage, makeSeeder, writeHandle
+from unhelix.acts.finder import FinderStage, makeSeeder
 from unhelix.acts.layers import detectorFromGeometry
 from unhelix.acts.reconstruction import helixSeedUncertainty
 from unhelix.acts.spacepoints import addSpacePoints
+from unhelix.acts.stages import writeHandle
 from unhelix.detectors.model import Detector
 from unhelix.seeding.candidates import Candidates
 from unhelix.seeding.seeder import Seeder

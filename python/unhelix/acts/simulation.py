@@ -11,6 +11,7 @@ from unhelix.acts.clock import StageClock
 from unhelix.acts.odd import oddDigitization
 from unhelix.acts.settings import EventSettings
 from unhelix.acts.sources.events import EventSource
+from unhelix.acts.stages import writeHandle
 
 #: FATRAS follows particles down to this momentum, in GeV. Its default of 0.5 loses the soft hits.
 LEAST_MOMENTUM = 0.1
@@ -22,9 +23,7 @@ class EventSourceStage(acts.examples.IAlgorithm):
     def __init__(self, source: EventSource, outputParticles: str, clock: StageClock) -> None:
         super().__init__("EventSource", acts.logging.WARNING)
         self.source, self.clock = source, clock
-        container = acts.examples.SimParticleContainer
-        self.output = acts.examples.WriteDataHandle(self, container, "OutputParticles")
-        self.output.initialize(outputParticles)
+        self.output = writeHandle(self, acts.examples.SimParticleContainer, outputParticles)
 
     def execute(self, context: Any) -> Any:
         vertices, seconds = self.source.event(context.eventNumber)

@@ -12,20 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.acts.sources.events import LONG_LIVED_VERTEX
-
-Columns = dict[str, NDArray[Any]]
-
-
-def readHandle(stage: Any, kind: Any, key: str) -> Any:
-    """A handle by which `stage` reads the whiteboard's `key`."""
-    handle = acts.examples.ReadDataHandle(stage, kind, key)
-    handle.initialize(key)
-    return handle
-
-
-def eventColumn(table: Any, name: str) -> NDArray[Any]:
-    """A column of one of ACTS's Arrow tables, which hold an event as one row of lists."""
-    return table[name].chunk(0).values.to_numpy(zero_copy_only=False).copy()
+from unhelix.acts.stages import Columns, eventColumn, readHandle
 
 
 def addTruthTables(s: Any) -> None:

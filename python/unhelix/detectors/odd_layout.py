@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unhelix.detectors.geometry_id import pack, unpack
 from unhelix.detectors.model import Detector, Layer, Shape, Technology
 from unhelix.detectors.odd_material import Shell, odd_shells
 from unhelix.detectors.sensors import Sensors, layers_from_sensors
@@ -131,20 +132,20 @@ class OddSensors:
 
     @property
     def volume(self) -> NDArray[np.int64]:
-        return self._bits(56, 8)
+        return unpack(self.geometry_id, "volume")
 
     @property
     def layer(self) -> NDArray[np.int64]:
-        return self._bits(36, 12)
+        return unpack(self.geometry_id, "layer")
 
     @property
     def sensitive(self) -> NDArray[np.int64]:
-        return self._bits(8, 20)
+        return unpack(self.geometry_id, "sensitive")
 
     @property
     def extra(self) -> NDArray[np.int64]:
         """The ring of a disc, from 1, or 0 in a barrel."""
-        return self._bits(0, 8)
+        return unpack(self.geometry_id, "extra")
 
     def rows(self, geometry_id: ArrayLike) -> NDArray[np.intp]:
         """The row of each of these geometry ids."""
@@ -154,9 +155,6 @@ class OddSensors:
         if unknown.size:
             raise ValueError(f"the detector has no sensor with geometry id {unknown[0]:#x}")
         return rows
-
-    def _bits(self, lowest: int, count: int) -> NDArray[np.int64]:
-        return (self.geometry_id >> np.uint64(lowest)).astype(np.int64) & ((1 << count) - 1)
 
 
 class SensorLayer(NamedTuple):
@@ -179,8 +177,7 @@ def _by_name(count: int) -> list[int]:
 
 
 def _ids(volume: int, layer: int, first: int, count: int, ring: int = 0) -> NDArray[np.uint64]:
-    sensitive = np.arange(first, first + count, dtype=np.uint64)
-    return np.uint64(volume << 56 | layer << 36 | ring) | sensitive << np.uint64(8)
+    return pack(volume=volume, layer=layer, sensitive=np.arange(first, first + count), extra=ring)
 
 
 def _radial(phi: Floats) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix import detectors
+from unhelix.detectors.geometry_id import unpack
 from unhelix.io import naming
 from unhelix.io.columns import Batch, plain
 from unhelix.io.detectors import sensor_frames
@@ -238,6 +239,6 @@ class _HitFile:
 def _volume_and_layer(hits: Batch) -> tuple[NDArray[Any] | None, NDArray[Any] | None]:
     if "layer_id" in hits:
         return hits.get("volume_id", np.zeros_like(hits["layer_id"])), hits["layer_id"]
-    if "geometry_id" in hits:  # ACTS packs them into bits 56-63 and 36-47
-        return hits["geometry_id"] >> 56, (hits["geometry_id"] >> 36) & 0xFFF
+    if "geometry_id" in hits:
+        return unpack(hits["geometry_id"], "volume"), unpack(hits["geometry_id"], "layer")
     return None, None

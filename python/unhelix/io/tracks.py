@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from unhelix.io.tables import PARQUET_SUFFIXES
-from unhelix.modelfile import FORMAT
+from unhelix.modelfile import FORMAT, stamp
 
 #: Columns by name. For tracks, one row each, with `n_hits`, and `hit_ids` of all tracks in a row.
 Columns = Mapping[str, NDArray[Any]]
@@ -31,7 +31,7 @@ def output_format(path: Path) -> str:
 
 def write_tracks(path: Path, parts: Iterable[Columns], provenance: Mapping[str, Any]) -> None:
     """Write at least one part, holding one at a time. ROOT and Parquet record `provenance`."""
-    about = {"format": FORMAT, "kind": "tracks", "version": VERSION, "provenance": provenance}
+    about = stamp("tracks", VERSION) | {"provenance": provenance}
     kind = output_format(path)
     if kind == "csv":
         _write_submission(path, parts)

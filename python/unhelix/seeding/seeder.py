@@ -14,11 +14,10 @@ from unhelix._core import seeder as kernel
 from unhelix.detectors.model import Detector
 from unhelix.seeding.candidates import Candidates, records
 from unhelix.seeding.settings import MAX_HITS, SeederSettings
+from unhelix.species import PION_MASS
 
 if TYPE_CHECKING:
     import awkward as ak
-
-PION_MASS = 0.13957  # GeV; the `particle` package takes longer to load than an event to fit
 
 
 class Seeder:

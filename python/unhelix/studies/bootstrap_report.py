@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.modelfile import FORMAT
+from unhelix.modelfile import stamp
 from unhelix.studies.bootstrap import (
     BIN_SIZES,
     CENTRAL,
@@ -108,9 +108,7 @@ def write_study(
 
     regions = {"|eta| < 0.1": "central", "|eta| > 0.1": "elsewhere"}
     summary = {
-        "format": FORMAT,
-        "kind": "bootstrap summary",
-        "version": 1,
+        **stamp("bootstrap summary", 1),
         "settings": dataclasses.asdict(settings),
         "bootstrap": [_figures(trials, each, *sizes) for each in _MATERIAL for sizes in BIN_SIZES],
         "seeder_purity": {region: purity.rate(name).as_dict() for region, name in regions.items()},

@@ -19,9 +19,10 @@ from unhelix.detectors.labelled_hits import TooFewLayers
 from unhelix.io.hits import Event, HitFiles
 from unhelix.io.tracks import Columns, output_format, write_tracks
 from unhelix.seeding.candidates import COLUMNS, Candidates
-from unhelix.seeding.seeder import PION_MASS, Seeder
+from unhelix.seeding.seeder import Seeder
 from unhelix.seeding.settings import SeederSettings
 from unhelix.settings import Settings, setting
+from unhelix.species import PION_MASS
 from unhelix.studies import find_report
 from unhelix.validation import LEAST_SPACE_POINTS, Histograms, tracking_summary
 from unhelix.validation.trackml import trackml_score

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from unhelix.acts.settings import ChainSettings
 from unhelix.acts.sources.events import drawn_collisions
 from unhelix.acts.sources.hepmc import HepMCFile
-from unhelix.modelfile import FORMAT
+from unhelix.modelfile import stamp
 from unhelix.settings import Settings, setting
 from unhelix.studies import run_report
 from unhelix.studies.run_tracks import track_arrays, track_tree
@@ -139,8 +139,8 @@ class RunJob:
         histograms, seconds = Histograms(), dict[str, float]()
         display: dict[str, NDArray[Any]] = {}
 
-        stamp = {"format": FORMAT, "kind": "run tracks", "version": VERSION, "provenance": about}
-        with track_tree(tracks_file, _to_json(stamp)) as extend:
+        header = stamp("run tracks", VERSION) | {"provenance": about}
+        with track_tree(tracks_file, _to_json(header)) as extend:
             for part in parts:
                 extend(part)
                 histograms.add_arrays(part)
@@ -148,7 +148,7 @@ class RunJob:
                 display |= {name: part[name] for name in part if name.startswith("display.")}
         histograms.write(histograms_file)
 
-        summary = {"format": FORMAT, "kind": "run summary", "version": VERSION}
+        summary = stamp("run summary", VERSION)
         summary |= run_report.summary(histograms, seconds, self.settings) | about
         sections = run_report.sections(histograms, seconds, display, summary, self.settings)
         write_report(report_file, "unhelix run", sections)

@@ -134,12 +134,6 @@ class Histograms(dict[str, "Hist[Any]"]):
             view[np.unravel_index(bins[mine] - start, view.shape)] += counts[mine]
             start += view.size
 
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        histograms = cls()
-        histograms.add_arrays(arrays)
-        return histograms
-
     def _ratio(self, name: str) -> Any:
         import hist
 
