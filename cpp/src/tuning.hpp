@@ -44,7 +44,7 @@ inline constexpr float kSureWholeScore = 12;       // likewise, if it has no hol
 // Caps on the work, which only a dense jet reaches.
 inline constexpr int kTrialsPerAnchor = 3;  // the best ones; dropping the rest is not counted
 inline constexpr int kMaxPartnersScanned = 8192, kMaxPairsPerAnchor = 256;
-inline constexpr int kMaxWindowHits = 4096, kMaxCaught = 320;
+inline constexpr int kMaxWindowHits = 4096, kMaxCaught = 512;
 inline constexpr int kMaxWorkPerAnchor = 4000;  // see `Scanner::work`
 
 }  // namespace unhelix::tuning
