@@ -6,7 +6,6 @@ python benchmarks/filter_speed.py [PIXELAV_FOLDER] [--million]
 import argparse
 import resource
 import sys
-import time
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -14,6 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
+from timing import timed
 from unhelix.io.clusters import read_clusters
 from unhelix.pixelfilter import MixedKernelSVC, performance
 from unhelix.pixelfilter.machine import Machine
@@ -25,16 +25,6 @@ from unhelix.studies.filter_samples import (
 )
 
 TRAINED, SCORED = 8000, 4000
-
-
-def timed(function, *arguments, repeats=1):
-    """The result, and the least CPU time of a few calls."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = function(*arguments)
-        times.append(time.process_time() - start)
-    return result, min(times)
 
 
 def precomputed(kernel, X, y, other):

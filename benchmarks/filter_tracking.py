@@ -6,7 +6,6 @@ Each event is simulated once, and reconstructed at every working point and witho
 """
 
 import argparse
-import warnings
 from collections import defaultdict
 
 import acts
@@ -103,7 +102,6 @@ def main():
         "--efficiencies", type=float, nargs="+", default=[0.998, 0.995, 0.99, 0.98, 0.95, 0.917]
     )
     args = parser.parse_args()
-    warnings.filterwarnings("ignore", ".*cap on work")
     settings = ChainSettings(tracking=args.tracking, pid=False)
     outcomes, seconds = measure(settings, args.events, args.efficiencies)
 

@@ -33,8 +33,11 @@ def run(out, *options):
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes)
 
 
-def stage_seconds(folder):
-    summary = json.loads((folder / "summary.json").read_text())
+def read_summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def stage_seconds(summary):
     return {k: v * summary["events"] for k, v in summary["timing"]["seconds_per_event"].items()}
 
 
@@ -42,7 +45,8 @@ def defaults(folder, events, options):
     from unhelix.acts.settings import FOREIGN_STAGES
 
     cost = run(folder, "--events", events or 10, *options)
-    summary, stages = json.loads((folder / "summary.json").read_text()), stage_seconds(folder)
+    summary = read_summary(folder)
+    stages = stage_seconds(summary)
     foreign = sum(seconds for stage, seconds in stages.items() if stage in FOREIGN_STAGES)
     stages["start-up, geometry and output"] = cost.cpu - sum(stages.values())
     for stage, seconds in stages.items():
@@ -60,10 +64,8 @@ def workers(folder, events, options):
     events, walls, same_work, trees = events or 200, [], [], []
     for count in (1, 2):
         out = folder / str(count)
-        cost, stages = (
-            run(out, "--events", events, "--workers", count, *options),
-            stage_seconds(out),
-        )
+        cost = run(out, "--events", events, "--workers", count, *options)
+        stages = stage_seconds(read_summary(out))
         walls.append(cost.wall)
         # These stages do exactly the same in both runs, so their time tells the cores' speed.
         same_work.append(sum(stages.values()) - stages.get("Pythia", 0) - stages["event source"])

@@ -7,16 +7,17 @@ odd-acts-fatras-2021; docs/find.md says where their files come from.
 import argparse
 import tarfile
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from cases import Case
 from everything import measure
+from timing import timed
 from unhelix import Seeder, batch, detectors
 from unhelix.io import HitFiles, load_detector, read_table
-from unhelix.seeding.seeder import PION_MASS
+from unhelix.species import PION_MASS
 from unhelix.studies.find import FindJob, ReportSettings
 
 MIN_HITS = 7
@@ -72,18 +73,15 @@ def without_truth(path: Path) -> None:
     (event,) = HitFiles(path)
     particles, counted = read_particles(path.with_name(path.name.replace("hits", "particles")))
     for label, detector in (("trackml", detectors.trackml()), ("none", HitFiles(path).detector())):
-        seeder, seconds = Seeder(detector), []
-        for _ in range(5):
-            start = time.thread_time()
-            tracks = seeder.search(event.x, event.y, event.z, mass=PION_MASS)
-            seconds.append(time.thread_time() - start)
+        fit = partial(Seeder(detector).search, mass=PION_MASS)
+        tracks, seconds = timed(fit, event.x, event.y, event.z, repeats=5)
         shares = (
             f"{matched_share(particles, counted, tracks, window, turn):.1%}"
             for window, turn in ((DIRECTION, 0), (DIRECTION | MOMENTUM, 0), (DIRECTION, 1))
         )
         print(
             f"| {event.event_id} | {len(event.x):,} | {label} | {counted.sum()} "
-            f"| {' | '.join(shares)} | {1e3 * min(seconds):.0f} |"
+            f"| {' | '.join(shares)} | {1e3 * seconds:.0f} |"
         )
 
 

@@ -7,8 +7,8 @@ python benchmarks/radio.py efficiency      # exits with 1 if the hybrid misses a
 import argparse
 import os
 import sys
-import time
 
+from timing import timed
 from unhelix import _core
 from unhelix.radio import MatchedFilter, Site, Trigger, envelope_peak, simulate
 from unhelix.radio.evaluation import evaluate
@@ -18,12 +18,8 @@ def speed(trigger, args):
     sample = simulate(Site(), 100_000, 100, seed=args.seed)
 
     def report(name, score):
-        seconds = []
-        for _ in range(3):
-            start = time.process_time()
-            score(sample.background)
-            seconds.append(time.process_time() - start)
-        print(f"{name:20}{len(sample.background) / min(seconds):12,.0f} traces per CPU second")
+        seconds = timed(score, sample.background, repeats=3)[1]
+        print(f"{name:20}{len(sample.background) / seconds:12,.0f} traces per CPU second")
 
     report("envelope", envelope_peak)
     report("matched filter", MatchedFilter(sample.covariance).score)

@@ -3,22 +3,16 @@
 The hits are unsmeared and cross no material, as the scan's fixed tolerance needs.
 """
 
-import time
-
 import numpy as np
 
 import unhelix
+from timing import timed
 from unhelix.acts import Chain, ChainSettings
 from unhelix.seeding.transform import helix_axis
 from unhelix.validation import LEAST_SPACE_POINTS, hits_per_particle, match
 
 REGION = {"azimuth": (0.0, 0.3), "nu": (0.3, 10.0), "radius": (1700.0, 1e5)}
 BINS = {"delta_xy": 0.04, "delta_z": 1.0, "min_hits": LEAST_SPACE_POINTS, "length": 800}
-
-
-def timed(work):
-    start = time.process_time()
-    return work(), time.process_time() - start
 
 
 def main():

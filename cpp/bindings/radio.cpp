@@ -40,8 +40,8 @@ py::array_t<float> run_network(const Network& network, const Array<float>& count
   py::array_t<float> scores(count), denoised({denoise ? count : 0, py::ssize_t{kSamples}});
   const Batch batch{{counts.data(), static_cast<std::size_t>(counts.size())},
                     column(gains, "gains", count),
-                    {scores.mutable_data(), static_cast<std::size_t>(count)},
-                    {denoised.mutable_data(), static_cast<std::size_t>(denoised.size())}};
+                    writable(scores),
+                    writable(denoised)};
   const Isa isa = choose_isa();
   {
     py::gil_scoped_release release;

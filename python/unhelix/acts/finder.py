@@ -14,6 +14,7 @@ import acts.examples
 import numpy as np
 
 from unhelix.acts.layers import detectorFromGeometry
+from unhelix.acts.spacepoints import coordinates
 from unhelix.acts.stages import readHandle, writeHandle
 from unhelix.acts.tables import candidateTable
 from unhelix.detectors.model import Detector
@@ -63,8 +64,7 @@ class FinderStage(acts.examples.IAlgorithm):
 
     def execute(self, context: Any) -> Any:
         points = self._points(context.eventStore)
-        # An empty container has no columns to view.
-        x, y, z = (points.x, points.y, points.z) if len(points) else (np.empty(0),) * 3
+        x, y, z = coordinates(points)
         tracks = self.seeder.search(x, y, z, mass=self.mass)
         self.seeder.check_on_layers(tracks.n_off_layer, len(x))
         if tracks.n_capped:

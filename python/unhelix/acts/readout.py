@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.acts.settings import ChainSettings
-from unhelix.acts.spacepoints import measurementIndices
+from unhelix.acts.spacepoints import coordinates, measurementIndices
 from unhelix.acts.stages import Columns, eventColumn, readHandle, tableColumns
 from unhelix.acts.tables import readCandidates
 from unhelix.acts.truth import Truth
@@ -125,11 +125,8 @@ class EventReader:
     def __call__(self, context: Any, truth: Truth) -> Event:
         board = {key: handle(context.eventStore) for key, handle in self._handles.items()}
         links = measurementIndices(board["spacepoints"])
-        # An empty container has no columns to view.
-        points: Columns = {
-            name: np.array(getattr(board["spacepoints"], name) if len(links) else (), np.float32)
-            for name in "xyz"
-        }
+        xyz = zip("xyz", coordinates(board["spacepoints"]), strict=True)
+        points: Columns = {name: np.array(view, np.float32) for name, view in xyz}
         points["particle"] = owners = truth.particle_of(links)
         counts = np.bincount(owners[owners >= 0], minlength=len(truth.particles["pt"]))
 

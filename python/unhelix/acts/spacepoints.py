@@ -61,6 +61,13 @@ def addSpacePoints(
     return maker.config.outputSpacePoints
 
 
+def coordinates(spacePoints: Any) -> tuple[NDArray[np.float32], ...]:
+    """Views of x, y and z. An empty container has no columns to view."""
+    if not len(spacePoints):
+        return (np.empty(0, np.float32),) * 3
+    return spacePoints.x, spacePoints.y, spacePoints.z
+
+
 def _links(point: Any) -> list[int]:
     unpack = acts.examples.IndexSourceLink.fromSourceLink
     return [unpack(link).index() for link in point.sourceLinks]

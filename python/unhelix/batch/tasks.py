@@ -46,9 +46,10 @@ def _make_share(token: str, pickled: bytes, share: bytes) -> Part:
 
 def _process(token: str, pickled: bytes, start: int, stop: int, *shares: Part) -> Part:
     with _turn(token, pickled) as held:
-        for part in () if held.has_shares else shares:
-            held.job.take_share(part)
-        held.has_shares = True
+        if not held.has_shares:
+            for part in shares:
+                held.job.take_share(part)
+            held.has_shares = True
         return held.job.process(range(start, stop), lambda: None)
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,7 +71,7 @@ class RunJob:
         self.settings = ChainSettings(**settings)
         self.n_events = _count_events(events, self.settings.hepmc)
         self.range_size = RANGE_SIZE * self.settings.threads
-        self._shared_seconds: list[Mapping[str, float]] = []
+        self._shared_seconds = Counter[str]()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_chain"}
@@ -106,7 +107,7 @@ class RunJob:
 
     def take_share(self, part: Arrays) -> None:
         self._chain.source.pool.add_arrays(part)
-        self._shared_seconds.append(_seconds(part))
+        self._shared_seconds.update(_seconds(part))
 
     def process(self, events: range, tick: Callable[[], object]) -> Arrays:
         done: list[Event] = []
@@ -128,15 +129,16 @@ class RunJob:
         part = track_arrays(done) | histograms.to_arrays()
         if events.start == 0:
             part |= run_report.display_arrays(done[0])
-            # Every worker has taken every share, so one range alone answers for their time.
-            seconds = _total([*self._shared_seconds, seconds])
         seconds["validation"] += time.thread_time() - start
-        return part | _packed(seconds)
+        # Every worker has taken every share, so one range alone answers for their time.
+        spent = self._shared_seconds.copy() if events.start == 0 else Counter[str]()
+        spent.update(seconds)
+        return part | _packed(spent)
 
     def merge(self, parts: Iterator[Arrays], folder: Path) -> dict[str, Any]:
         tracks_file, histograms_file, report_file, summary_file = (folder / n for n in self.outputs)
         about = {"settings": self._all_settings, "versions": run_report.versions()}
-        histograms, seconds = Histograms(), dict[str, float]()
+        histograms, seconds = Histograms(), Counter[str]()
         display: dict[str, NDArray[Any]] = {}
 
         header = stamp("run tracks", VERSION) | {"provenance": about}
@@ -144,7 +146,7 @@ class RunJob:
             for part in parts:
                 extend(part)
                 histograms.add_arrays(part)
-                seconds = _total([seconds, _seconds(part)])
+                seconds.update(_seconds(part))
                 display |= {name: part[name] for name in part if name.startswith("display.")}
         histograms.write(histograms_file)
 
@@ -163,10 +165,6 @@ def _packed(seconds: Mapping[str, float]) -> dict[str, NDArray[Any]]:
 
 def _seconds(part: Arrays) -> dict[str, float]:
     return dict(zip(part["stages"].tolist(), part["seconds"].tolist(), strict=True))
-
-
-def _total(times: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    return {stage: sum(each.get(stage, 0) for each in times) for stage in chain(*times)}
 
 
 def _to_json(content: Any) -> str:
