@@ -14,7 +14,7 @@ from importlib import import_module
 from pathlib import Path
 
 import cases
-from unhelix.output import format_table
+from unhelix.storage.output import format_table
 
 AREAS = [module.name for module in pkgutil.iter_modules(cases.__path__)]
 SIZES = ["small", "large"]

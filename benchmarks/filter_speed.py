@@ -15,10 +15,10 @@ from sklearn.svm import SVC
 
 from timing import timed
 from unhelix.io.clusters import read_clusters
-from unhelix.output import format_table
 from unhelix.pixelfilter import MixedKernelSVC, performance
 from unhelix.pixelfilter.machine import Machine
 from unhelix.pixelfilter.training import TrainingSet, TrainingSettings
+from unhelix.storage.output import format_table
 from unhelix.studies.filter_samples import (
     MEASURING_SPECTRUM,
     TRAINING_SPECTRUM,

@@ -28,7 +28,7 @@ from unhelix.acts.chain.standard import QUIET
 from unhelix.acts.chain.truth import TruthReader, addTruthTables
 from unhelix.acts.stages.handles import FunctionStage, readHandle, tableColumns
 from unhelix.acts.stages.stock import addTrackFinding
-from unhelix.output import format_table
+from unhelix.storage.output import format_table
 from unhelix.validation import LEAST_MEASUREMENTS, Matching, reconstructable
 
 PT_RANGES = {"> 2 GeV": (2, np.inf), "1-2 GeV": (1, 2), "0.3-1 GeV": (0.3, 1)}

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from reading import LAYOUTS, write_events
-from unhelix.output import format_table
+from unhelix.storage.output import format_table
 
 RADII = np.array([33, 69, 115, 171, 260, 360, 500, 660])  # the ODD's barrel, mm
 #: Runs a command and prints its peak memory. A process inherits its parent's peak, so this small

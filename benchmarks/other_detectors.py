@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from unhelix import batch
-from unhelix.output import format_table
+from unhelix.storage.output import format_table
 from unhelix.studies.run import RunJob
 
 HEADERS = ("Layout", "Hits to count", "Efficiency", "Fakes", "Pull widths")

@@ -15,8 +15,8 @@ import pyarrow.csv
 import geant4
 from unhelix import pid, sensor
 from unhelix.detectors.odd_layout import odd_sensors
-from unhelix.output import format_table
 from unhelix.species import PDG_CODES
+from unhelix.storage.output import format_table
 
 TRACKS, TRIALS = 20_000, 5
 GEV_A_PAIR, PIXELS, THICKNESS = 3.6e-9, (16, 17, 18), 0.125

@@ -11,8 +11,8 @@ import awkward as ak
 import numpy as np
 
 from unhelix import pid
-from unhelix.output import format_table
 from unhelix.species import PDG_CODES
+from unhelix.storage.output import format_table
 
 BINS = [(0.4, 0.5), (0.5, 0.6), (0.6, 0.7)]
 EFFICIENCY = 0.9

@@ -17,8 +17,8 @@ from everything import measure
 from timing import timed
 from unhelix import Seeder, batch, detectors
 from unhelix.io import HitFiles, load_detector, read_table
-from unhelix.output import format_table
 from unhelix.species import PION_MASS
+from unhelix.storage.output import format_table
 from unhelix.studies.find.job import FindJob, ReportSettings
 
 MIN_HITS = 7

@@ -13,7 +13,7 @@ import uproot
 
 from timing import timed
 from unhelix.io import HitFiles
-from unhelix.output import format_table
+from unhelix.storage.output import format_table
 
 LAYOUTS = [
     "csv, one file an event",

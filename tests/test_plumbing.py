@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import unhelix
-from unhelix import InputError, modelfile
+from unhelix import InputError
 from unhelix.acts import ChainSettings
 from unhelix.cli import main
-from unhelix.output import staged_file, staged_folder
+from unhelix.storage import modelfile
+from unhelix.storage.output import staged_file, staged_folder
 
 
 def load(path):

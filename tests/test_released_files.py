@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from unhelix import cli, detectors, ownership, pid
+from unhelix import cli, detectors, pid
 from unhelix.io import read_table
 from unhelix.pixelfilter import ClusterFilter
 from unhelix.sensor import model as sensors
+from unhelix.storage import ownership
 
 USERS_OWN = {"hits.csv", "detector.toml", "sensor.json"}
 

@@ -9,8 +9,8 @@ import numpy as np
 from contest.race import Found, Result
 from contest.samples import FIELD
 from unhelix.acts.stages.handles import Columns
-from unhelix.output import format_table
 from unhelix.seeding.histograms import fill_tracking, tracking_summary
+from unhelix.storage.output import format_table
 from unhelix.validation import (
     LEAST_DISPLACED,
     LEAST_MEASUREMENTS,

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import unhelix
-from unhelix import modelfile
 from unhelix.batch.job import Job, Part, Piecewise
 from unhelix.errors import InputError
-from unhelix.ownership import SCRATCH
+from unhelix.storage import modelfile
+from unhelix.storage.ownership import SCRATCH
 
 _KIND, _VERSION = "kept ranges", 2
 _DIGEST = "unhelix.digest"

@@ -8,13 +8,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from unhelix import ownership
 from unhelix.batch.cluster import connect
 from unhelix.batch.job import Job, Piecewise
 from unhelix.batch.kept import KeptRanges
 from unhelix.batch.tasks import count_workers, process_on
 from unhelix.errors import VoidResult
-from unhelix.output import PathLike, check_replaceable, move_into, stale_files
+from unhelix.storage import ownership
+from unhelix.storage.output import PathLike, check_replaceable, move_into, stale_files
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from importlib import import_module
 from typing import NoReturn
 
 import unhelix
-from unhelix import ownership
 from unhelix.errors import InputError
+from unhelix.storage import ownership
 
 COMMANDS = {
     "run": "simulate collisions in a detector and reconstruct them",

@@ -3,7 +3,7 @@
 import argparse
 
 from unhelix.cli.options import add_output
-from unhelix.output import format_table, refuse_existing, staged_file
+from unhelix.storage.output import format_table, refuse_existing, staged_file
 from unhelix.studies.compare import compare
 from unhelix.studies.compare.report import headline, write_comparison
 

@@ -9,8 +9,8 @@ from unhelix.cli.options import add_output
 from unhelix.detectors import to_toml
 from unhelix.errors import InputError
 from unhelix.io.detectors import NAMED, load_detector
-from unhelix.output import refuse_existing, staged_file
 from unhelix.seeding.settings import SeederSettings
+from unhelix.storage.output import refuse_existing, staged_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

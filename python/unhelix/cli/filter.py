@@ -9,13 +9,13 @@ from typing import Any
 from unhelix import sensor
 from unhelix.cli.options import add_output, add_settings, read_settings
 from unhelix.errors import InputError
-from unhelix.output import format_table, refuse_existing
 from unhelix.pixelfilter import AnalogueDevice, ClusterFilter, evaluation, performance, trainer
 from unhelix.pixelfilter.evaluation import EvaluationSettings
 from unhelix.pixelfilter.metrics import PAPER_EFFICIENCY
 from unhelix.pixelfilter.model import shipped_models
 from unhelix.pixelfilter.placement import Placement
 from unhelix.pixelfilter.training import TrainingSettings
+from unhelix.storage.output import format_table, refuse_existing
 from unhelix.studies.filter_samples import Samples, Source, made_with, simulate_clusters, unseen_by
 
 _PLACEMENT = [field.name for field in fields(Placement)]

@@ -14,11 +14,11 @@ from unhelix.io.detectors import sensor_source
 from unhelix.io.event import UNITS
 from unhelix.io.hit_table import COLUMNS
 from unhelix.io.tracks import output_format
-from unhelix.output import check_replaceable, format_table
 from unhelix.seeding.conditions import MEASURABLE
 from unhelix.seeding.sections import resolution_table
 from unhelix.seeding.seeder import cap_message
 from unhelix.seeding.settings import SeederSettings
+from unhelix.storage.output import check_replaceable, format_table
 from unhelix.studies.find import identify
 from unhelix.studies.find.conditions import describe
 from unhelix.studies.find.job import FindJob, ReportSettings

@@ -6,11 +6,11 @@ from typing import Any
 
 from unhelix.cli.options import add_output, add_settings, name_pairs, read_settings
 from unhelix.errors import InputError
-from unhelix.output import format_table, refuse_existing
 from unhelix.pid.calibrate import CalibrationSettings, calibrate
 from unhelix.pid.comparison import StudySettings
 from unhelix.pid.priors import HADRONS
 from unhelix.sensor import SENSORS
+from unhelix.storage.output import format_table, refuse_existing
 
 SENSOR_HELP = f"{', '.join(SENSORS)}, or a JSON file of a sensor's settings (default: %(default)s)"
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from unhelix.cli.options import add_output, add_settings, read_settings
 from unhelix.errors import InputError
-from unhelix.output import refuse_existing, staged_file, staged_folder, write_summary
-from unhelix.ownership import protect, written_by_us
 from unhelix.radio.generator import LINES, PRESETS, Site
 from unhelix.radio.samples import SPLITS, Sample, simulate
 from unhelix.radio.settings import Architecture, Firmware, Training
 from unhelix.radio.trigger import Trigger
+from unhelix.storage.output import refuse_existing, staged_file, staged_folder, write_summary
+from unhelix.storage.ownership import protect, written_by_us
 
 
 def _add_site(parser: argparse.ArgumentParser, default: str) -> None:

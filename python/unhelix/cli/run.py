@@ -8,7 +8,7 @@ from unhelix import batch
 from unhelix.acts.settings import ChainSettings
 from unhelix.cli.batch_options import add_batch_options, batch_options
 from unhelix.cli.options import add_output, add_settings, read_settings
-from unhelix.output import format_table
+from unhelix.storage.output import format_table
 from unhelix.studies.run.job import RunJob, RunOptions
 from unhelix.studies.run.report import headline
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from unhelix.cli.options import add_output, add_settings, read_settings
-from unhelix.output import format_table, refuse_existing, staged_folder
+from unhelix.storage.output import format_table, refuse_existing, staged_folder
 from unhelix.studies.bootstrap.report import OUTPUTS, headline, write_study
 from unhelix.studies.bootstrap.study import BootstrapSettings, count_steps, study
 

@@ -14,8 +14,8 @@ from unhelix.detectors.field import is_in_tesla
 from unhelix.detectors.field_file import read_field_map
 from unhelix.detectors.model import Detector, Layer, Material
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.settings import Settings
+from unhelix.storage.output import PathLike
 
 S = TypeVar("S", bound=Settings)
 Numbers = tuple[float, ...] | float

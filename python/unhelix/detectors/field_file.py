@@ -8,8 +8,8 @@ import numpy as np
 from unhelix.detectors.field import FieldMap, Numbers
 from unhelix.detectors.field_sampling import check_reach, sample_field
 from unhelix.errors import InputError
-from unhelix.output import PathLike
-from unhelix.ownership import protect
+from unhelix.storage.output import PathLike
+from unhelix.storage.ownership import protect
 
 #: The columns of each kind of map, by their number.
 COLUMNS = {4: ("r", "z", "br", "bz"), 6: ("x", "y", "z", "bx", "by", "bz")}

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from unhelix.errors import InputError
 from unhelix.io.tables import PARQUET_SUFFIXES, open_table
-from unhelix.output import PathLike
 from unhelix.pid.ragged import Ragged
 from unhelix.pid.sample import Sample
+from unhelix.storage.output import PathLike
 
 #: Our name for each column, and the names that files give it.
 COLUMNS = {

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from unhelix.errors import InputError
 from unhelix.io.tables import PARQUET_SUFFIXES, read_table
-from unhelix.modelfile import refuse_lfs_pointer
-from unhelix.output import PathLike
 from unhelix.pixelfilter.clusters import ROWS, TIME_SLICES, Clusters
 from unhelix.sensor import Sensor
+from unhelix.storage.modelfile import refuse_lfs_pointer
+from unhelix.storage.output import PathLike
 
 COLUMNS = 21
 PIXELS = ROWS * COLUMNS

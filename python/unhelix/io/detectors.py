@@ -11,8 +11,8 @@ from unhelix.detectors.sensors import Floats, Sensors, layers_from_sensors
 from unhelix.errors import InputError
 from unhelix.io.columns import Batch
 from unhelix.io.tables import read_table
-from unhelix.modelfile import refuse_lfs_pointer
-from unhelix.output import PathLike
+from unhelix.storage.modelfile import refuse_lfs_pointer
+from unhelix.storage.output import PathLike
 
 NAMED = {"odd": detectors.odd, "trackml": detectors.trackml}
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.output import PathLike
+from unhelix.storage.output import PathLike
 
 UNITS = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
 #: The id of no particle, as -1 is read.

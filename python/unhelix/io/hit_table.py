@@ -16,7 +16,7 @@ from unhelix.io.event import UNITS, Event, Reading, Wanted
 from unhelix.io.events import EVENT_ID, EventTable, Span, rows_of
 from unhelix.io.tables import open_table
 from unhelix.io.truth import PARTICLE_ID, Companion, TruthFiles, TruthReader, has_particle_id
-from unhelix.output import PathLike
+from unhelix.storage.output import PathLike
 
 #: GeV in each unit that the name of a deposit may end in. Without one it is keV, as from Geant4.
 _ENERGIES = {"ev": 1e-9, "kev": 1e-6, "mev": 1e-3, "gev": 1.0}

@@ -18,7 +18,7 @@ from unhelix.io.event import Event as Event
 from unhelix.io.events import Span
 from unhelix.io.hit_table import COLUMNS
 from unhelix.io.selection import HitFile, Selection, open_hits, some_of
-from unhelix.output import PathLike
+from unhelix.storage.output import PathLike
 
 #: So many hits, from events all through the input, outline a detector.
 SAMPLE_HITS = 300_000

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from unhelix.errors import InputError
 from unhelix.io.columns import BATCH_VALUES, Batch, Schema, Table, is_id
-from unhelix.ownership import FORMAT
+from unhelix.storage.ownership import FORMAT
 
 #: Reading through a buffer of this size keeps memory flat even if the file is one row group.
 BUFFER_BYTES = 1 << 20

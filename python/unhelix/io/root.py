@@ -23,7 +23,7 @@ from unhelix.io.columns import (
     Table,
     match_columns,
 )
-from unhelix.ownership import FORMAT
+from unhelix.storage.ownership import FORMAT
 
 TABLE_CLASSES = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
 

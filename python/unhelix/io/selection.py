@@ -13,7 +13,7 @@ from unhelix.io.event import Reading, Wanted
 from unhelix.io.events import Span
 from unhelix.io.hit_table import HitTable, Source, open_hit_table, require_hits
 from unhelix.io.truth import TruthFiles
-from unhelix.output import PathLike
+from unhelix.storage.output import PathLike
 
 if TYPE_CHECKING:
     from unhelix.io.root import RootTable

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from unhelix.io.columns import Batch, Schema, Table, join
-from unhelix.modelfile import refuse_lfs_pointer
-from unhelix.output import PathLike
+from unhelix.storage.modelfile import refuse_lfs_pointer
+from unhelix.storage.output import PathLike
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 

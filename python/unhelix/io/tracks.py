@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from unhelix.errors import InputError
 from unhelix.io.tables import PARQUET_SUFFIXES
 from unhelix.io.vertices import TREES, arrow_columns, parquet_path, with_lists
-from unhelix.modelfile import FORMAT, stamp
-from unhelix.output import root_file, to_json
 from unhelix.seeding.candidates import COLUMNS, Candidates
 from unhelix.species import PION_MASS
+from unhelix.storage.modelfile import FORMAT, stamp
+from unhelix.storage.output import root_file, to_json
 
 #: Columns by name. For tracks, one row each, with `n_hits`, and `hit_ids` of all tracks in a row.
 Columns = Mapping[str, NDArray[Any]]

@@ -8,11 +8,11 @@ import numpy as np
 
 from unhelix import sensor as sensors
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.pid.calibration import SPEEDS, Calibration, Floats
 from unhelix.pid.saturation import slopes
 from unhelix.sensor import Sensor
 from unhelix.settings import Settings, setting
+from unhelix.storage.output import PathLike
 
 #: Path over thickness. Threshold losses change fastest just off normal incidence.
 PATHS = 16 ** (np.array([0, 1, 2, 4, 6, 9, 12]) / 12)

@@ -9,11 +9,11 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix import modelfile
 from unhelix._core import dedx as kernel
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.pid.saturation import Saturation, full_pixel
+from unhelix.storage import modelfile
+from unhelix.storage.output import PathLike
 
 KIND, VERSION = "dedx-calibration", 1
 SHIPPED = Path(__file__).with_name("calibrations")

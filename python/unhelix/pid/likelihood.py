@@ -10,9 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unhelix import modelfile
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.pid import checks
 from unhelix.pid.calibration import Calibration, Calibrations, Shape, load_each
 from unhelix.pid.estimators import dedx, moments
@@ -22,6 +20,8 @@ from unhelix.pid.model import Columns, Model, Response
 from unhelix.pid.priors import HADRONS, Priors, Shares, prior_table
 from unhelix.pid.ragged import Ragged
 from unhelix.pid.sample import Sample, with_ceilings
+from unhelix.storage import modelfile
+from unhelix.storage.output import PathLike
 
 KIND, VERSION = "dedx-likelihood", 1
 #: `fit_gains` tests its result on so many tracks.

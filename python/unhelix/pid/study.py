@@ -5,13 +5,19 @@ from typing import Any
 
 from unhelix import pid
 from unhelix import sensor as sensors
-from unhelix.modelfile import stamp
-from unhelix.output import PathLike, format_table, refuse_existing, staged_folder, write_summary
 from unhelix.pid.calibrate import CalibrationSettings, calibrate
 from unhelix.pid.calibration import calibrations_for, shipped
 from unhelix.pid.comparison import CLAIMS, Comparison, StudySettings, compare
 from unhelix.pid.study_plots import comparison_section, overview_plots
 from unhelix.sensor import Sensor
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import (
+    PathLike,
+    format_table,
+    refuse_existing,
+    staged_folder,
+    write_summary,
+)
 from unhelix.validation.report import Section, write_report
 
 OUTPUTS = ("report.html", "summary.json")

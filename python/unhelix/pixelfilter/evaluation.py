@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from unhelix.modelfile import stamp
-from unhelix.output import PathLike, staged_folder, write_summary
 from unhelix.pixelfilter import metrics
 from unhelix.pixelfilter.clusters import Clusters
 from unhelix.pixelfilter.device import AnalogueDevice
@@ -16,6 +14,8 @@ from unhelix.pixelfilter.model import ClusterFilter
 from unhelix.pixelfilter.spectrum import LABEL_PT, PYTHIA_PIONS, SIGNAL_PT, TRACKED
 from unhelix.pixelfilter.training import SampleSet, TrainingSet
 from unhelix.settings import Settings, setting
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import PathLike, staged_folder, write_summary
 
 OUTPUTS = ("summary.json", "report.html")
 #: From `unhelix filter tune --kernel ... --clusters 80000 --trials 20`, as for the mixed kernel.

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
-from unhelix.manifest import staged_project
-from unhelix.modelfile import stamp
-from unhelix.output import PathLike, write_summary
 from unhelix.pixelfilter.clusters import Clusters
 from unhelix.pixelfilter.device import AnalogueDevice, step_of
 from unhelix.pixelfilter.metrics import PAPER_EFFICIENCY
 from unhelix.pixelfilter.model import EDGE_TOLERANCE, ClusterFilter
+from unhelix.storage.manifest import staged_project
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import PathLike, write_summary
 
 #: The test vectors' scores are good to this, and none lies closer than this to the threshold.
 TOLERANCE = 1e-3

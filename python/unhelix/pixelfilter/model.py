@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unhelix import modelfile
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.pixelfilter.clusters import ROWS, TIME_SLICES
 from unhelix.pixelfilter.device import AnalogueDevice
 from unhelix.pixelfilter.features import Features
 from unhelix.pixelfilter.machine import Floats, Kernel, Machine
 from unhelix.pixelfilter.placement import Placement
+from unhelix.storage import modelfile
+from unhelix.storage.output import PathLike
 
 KIND, VERSION = "cluster filter", 2  # 2 adds `device` and raw features
 SHIPPED = Path(__file__).with_name("models")

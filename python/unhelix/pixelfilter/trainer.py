@@ -5,14 +5,14 @@ from pathlib import Path
 
 import unhelix
 from unhelix.errors import InputError
-from unhelix.modelfile import stamp
-from unhelix.output import PathLike, refuse_existing, staged_folder, write_summary
 from unhelix.pixelfilter.device import AnalogueDevice
 from unhelix.pixelfilter.machine import Floats, Machine
 from unhelix.pixelfilter.metrics import PAPER_EFFICIENCY, performance, thresholds
 from unhelix.pixelfilter.model import EFFICIENCIES, ClusterFilter
 from unhelix.pixelfilter.training import SampleSet, TrainingSet, TrainingSettings
 from unhelix.pixelfilter.widths import widths
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import PathLike, refuse_existing, staged_folder, write_summary
 
 STUDY = "study.sqlite"
 TUNING_OUTPUTS = ("model.json", "trials.json")

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from unhelix.errors import InputError
-from unhelix.modelfile import stamp
-from unhelix.output import PathLike, refuse_existing, staged_file
 from unhelix.radio import band, generator
 from unhelix.radio.generator import Site
 from unhelix.radio.measured import MeasuredNoise, Pulses, Recording
 from unhelix.radio.samples import MAX_TRACES, NOISE_RMS, Sample, Showers, random_stream, simulate
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import PathLike, refuse_existing, staged_file
 
 #: How measured noise and simulated showers are shared among the sets that are asked for.
 SHARES = {"train": 0.5, "validation": 0.15, "test": 0.35}

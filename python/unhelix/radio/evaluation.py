@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from unhelix.errors import InputError
-from unhelix.modelfile import stamp
-from unhelix.output import format_table
 from unhelix.radio.band import Counts, Floats
 from unhelix.radio.baselines import MatchedFilter, envelope_peak
 from unhelix.radio.samples import Sample
 from unhelix.radio.trigger import Trigger
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import format_table
 from unhelix.validation.roc import Estimate, Roc
 
 #: The paper's nominal and low false-positive rates.

@@ -12,8 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unhelix.errors import InputError
-from unhelix.manifest import staged_project
-from unhelix.output import PathLike, refuse_existing
 from unhelix.radio import band, keras_model
 from unhelix.radio.band import SAMPLES
 from unhelix.radio.extra import hls4ml
@@ -22,6 +20,8 @@ from unhelix.radio.samples import random_stream
 from unhelix.radio.scanning import WINDOW_SECONDS
 from unhelix.radio.settings import Firmware
 from unhelix.radio.trigger import Trigger, gain
+from unhelix.storage.manifest import staged_project
+from unhelix.storage.output import PathLike, refuse_existing
 
 PROJECT = "radio_trigger"
 #: The counts that the port takes, and the background RMS that leaves room for a pulse among them.

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.radio.band import RATE, SAMPLES
 from unhelix.radio.measured import FAINT, Pulses, Recording, pulse_spectra
+from unhelix.storage.output import PathLike
 
 #: Names under which a file may hold its traces, their sampling rate in MHz and their showers.
 TRACE_NAMES = ("traces", "trace", "trace_ch")

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
-from unhelix.modelfile import stamp
-from unhelix.output import PathLike, staged_file
 from unhelix.radio import band, generator
 from unhelix.radio.band import SAMPLES, Counts, Floats
 from unhelix.radio.baselines import MatchedFilter
 from unhelix.radio.generator import Rng, Site
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import PathLike, staged_file
 
 KIND, VERSION = "radio sample", 1
 SPLITS = ("train", "validation", "test")

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unhelix import modelfile
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.radio import suitability
 from unhelix.radio.band import SAMPLES, Floats
 from unhelix.radio.network import Network
+from unhelix.storage import modelfile
+from unhelix.storage.output import PathLike
 
 KIND, VERSION = "radio trigger", 1
 SHIPPED = Path(__file__).with_name("shipped.json")

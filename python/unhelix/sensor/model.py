@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from unhelix._core import sensor as kernel
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.settings import Settings, setting
+from unhelix.storage.output import PathLike
 
 #: V/mm. No sensor is run on less, and its charge would diffuse over very many pixels.
 LEAST_FIELD = 50

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from unhelix._core import sensor as kernel
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.sensor.clusters import Clusters
 from unhelix.sensor.model import Sensor, get
 from unhelix.species import Species, mass_and_charge
+from unhelix.storage.output import PathLike
 
 #: The range and unit of each quantity that describes a crossing.
 LIMITS = {

@@ -10,7 +10,6 @@ import numpy as np
 
 from unhelix import sensor as sensors
 from unhelix.errors import InputError
-from unhelix.ownership import protect
 from unhelix.pixelfilter.clusters import ROWS, TIME_SLICES, Clusters
 from unhelix.pixelfilter.machine import Floats
 from unhelix.pixelfilter.model import ClusterFilter
@@ -20,6 +19,7 @@ from unhelix.pixelfilter.training import TrainingSettings
 from unhelix.pixelfilter.widths import gap, widths
 from unhelix.sensor import Sensor
 from unhelix.settings import Settings, setting
+from unhelix.storage.ownership import protect
 
 #: Efficiency is counted above 2 GeV, where only 3% of clusters lie, so both samples are enriched.
 TRAINING_SPECTRUM = TRACKED.with_bands(0.3, 0.05, 0.65)

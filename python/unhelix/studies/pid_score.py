@@ -11,8 +11,10 @@ import unhelix
 from unhelix.errors import InputError
 from unhelix.io.charges import read_charged_tracks
 from unhelix.io.tables import PARQUET_SUFFIXES
-from unhelix.modelfile import FORMAT, stamp
-from unhelix.output import (
+from unhelix.pid import Likelihood
+from unhelix.pid.closure import Closure
+from unhelix.storage.modelfile import FORMAT, stamp
+from unhelix.storage.output import (
     PathLike,
     refuse_existing,
     root_file,
@@ -20,8 +22,6 @@ from unhelix.output import (
     to_json,
     write_summary,
 )
-from unhelix.pid import Likelihood
-from unhelix.pid.closure import Closure
 from unhelix.validation.report import write_report
 
 _BESIDE = ("report.html", "summary.json", "likelihood.json")

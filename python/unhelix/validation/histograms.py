@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unhelix.modelfile import stamp
-from unhelix.output import PathLike, root_file
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import PathLike, root_file
 
 if TYPE_CHECKING:
     from hist import Hist

@@ -8,8 +8,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from unhelix.modelfile import stamp
-from unhelix.output import PathLike, to_json
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import PathLike, to_json
 from unhelix.validation.plots import Axes
 
 _CSS = """

@@ -25,8 +25,8 @@ from unhelix.acts.sources.particles import (
 )
 from unhelix.acts.sources.species import charge_of, is_parton, listed_mass
 from unhelix.errors import InputError
-from unhelix.modelfile import refuse_lfs_pointer
-from unhelix.output import PathLike
+from unhelix.storage.modelfile import refuse_lfs_pointer
+from unhelix.storage.output import PathLike
 
 if sys.version_info >= (3, 14):
     from compression import zstd

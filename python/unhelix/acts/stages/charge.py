@@ -20,9 +20,9 @@ from unhelix.acts.stages.notes import notesOf
 from unhelix.acts.tables import addSimulationTables
 from unhelix.detectors.geometry_id import pack
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.sensor import ODD_SMART_PIXEL, Clusters, Sensor, get, simulate
 from unhelix.species import PION_MASS
+from unhelix.storage.output import PathLike
 
 ODD_SMART_SENSORS = ODD_SENSORS | {17: ODD_SMART_PIXEL}
 

@@ -23,11 +23,11 @@ from unhelix.acts.stages.handles import readHandle, writeHandle
 from unhelix.detectors.geometry_id import unpack
 from unhelix.detectors.odd_layout import PIXELS
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.pixelfilter.clusters import ROWS, TIME_SLICES
 from unhelix.pixelfilter.model import ClusterFilter
 from unhelix.pixelfilter.placement import ODD_LAYERS
 from unhelix.sensor import Sensor
+from unhelix.storage.output import PathLike
 
 DEFAULT_EFFICIENCY = 0.99
 FILTERED_SUBSET = "filtered_measurement_subset"

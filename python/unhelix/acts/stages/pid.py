@@ -18,13 +18,13 @@ from unhelix.acts.stages.notes import notesOf
 from unhelix.acts.stages.spacepoints import measurementIndices
 from unhelix.acts.tables import momentumColumns, readCandidates, trackMeasurements, trackTableOf
 from unhelix.errors import InputError
-from unhelix.output import PathLike
 from unhelix.pid import Likelihood, collision_priors, path_length
 from unhelix.pid.calibrate import CalibrationSettings, calibrate
 from unhelix.pid.calibration import Calibration, Calibrations, calibrations_for, load_each, shipped
 from unhelix.pid.hypotheses import SpeciesList
 from unhelix.pid.priors import HADRONS, Priors
 from unhelix.sensor import Sensor, get
+from unhelix.storage.output import PathLike
 
 #: The share of a detector's matter at eta = 0 in which a fit misses a slow particle's loss. Each is
 #: set so that slow protons get their mass in the ODD, which has 6.2 g/cm2.

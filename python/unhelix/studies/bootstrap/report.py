@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.modelfile import stamp
-from unhelix.output import root_file, write_summary
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import root_file, write_summary
 from unhelix.studies.bootstrap.study import (
     BIN_SIZES,
     CENTRAL,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unhelix.errors import InputError
-from unhelix.output import PathLike
+from unhelix.storage.output import PathLike
 from unhelix.studies.compare.outputs import Binned, Output, read_output
 from unhelix.validation import agreement
 from unhelix.validation.histograms import axis

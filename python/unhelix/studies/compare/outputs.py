@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix import ownership
 from unhelix.errors import InputError
 from unhelix.io import tracks as tracks_format
 from unhelix.io.tables import read_table
-from unhelix.modelfile import FORMAT, check_version, refuse_lfs_pointer
-from unhelix.output import PathLike
 from unhelix.seeding.histograms import D0, PHI, QUALITY, RESIDUALS, eta_axis
+from unhelix.storage import ownership
+from unhelix.storage.modelfile import FORMAT, check_version, refuse_lfs_pointer
+from unhelix.storage.output import PathLike
 from unhelix.validation.histograms import PT, Axis, axis
 from unhelix.validation.root_export import plain_label
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.output import PathLike
+from unhelix.storage.output import PathLike
 from unhelix.studies.compare.comparison import FALSE_ALARMS, Comparison, Pair
 from unhelix.studies.compare.outputs import Binned
 from unhelix.validation.histograms import Axis, axis, clopper_pearson

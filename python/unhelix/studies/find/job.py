@@ -31,14 +31,14 @@ from unhelix.io.tracks import (
     write_tracks,
 )
 from unhelix.io.vertices import TREES, parquet_path
-from unhelix.modelfile import stamp
-from unhelix.output import to_json, write_summary
 from unhelix.seeding.candidates import Candidates
 from unhelix.seeding.histograms import tracking_summary
 from unhelix.seeding.seeder import Seeder
 from unhelix.seeding.settings import SeederSettings
 from unhelix.settings import Settings, setting
 from unhelix.species import PION_MASS
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import to_json, write_summary
 from unhelix.studies.find import conditions, identify, report
 from unhelix.studies.find.bunch import Bunch, bunches, rows_within
 from unhelix.studies.find.field import settle_field

@@ -20,9 +20,9 @@ from unhelix.acts.sources.events import drawn_collisions
 from unhelix.acts.sources.hepmc import HepMCFile
 from unhelix.errors import InputError
 from unhelix.io.tracks import under, write_tracks
-from unhelix.modelfile import stamp
-from unhelix.output import write_summary
 from unhelix.settings import Settings, setting
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import write_summary
 from unhelix.studies.run import output, report
 from unhelix.validation import Histograms
 from unhelix.validation.report import write_report

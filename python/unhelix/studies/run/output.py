@@ -9,8 +9,8 @@ import numpy as np
 
 from unhelix.io.tracks import Arrays, Columns, joined_columns, particle_columns, under
 from unhelix.io.vertices import vertex_columns
-from unhelix.modelfile import FORMAT, stamp
-from unhelix.output import to_json
+from unhelix.storage.modelfile import FORMAT, stamp
+from unhelix.storage.output import to_json
 
 if TYPE_CHECKING:
     from unhelix.acts.chain.readout import Event

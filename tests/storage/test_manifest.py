@@ -1,6 +1,6 @@
 import pytest
 
-from unhelix.manifest import staged_project
+from unhelix.storage.manifest import staged_project
 
 
 def write(folder, files):

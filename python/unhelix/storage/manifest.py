@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from unhelix import modelfile
-from unhelix.output import PathLike, staged_folder
+from unhelix.storage import modelfile
+from unhelix.storage.output import PathLike, staged_folder
 
 NAME, VERSION = "manifest.json", 1
 

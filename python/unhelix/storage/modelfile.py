@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from unhelix.errors import InputError
-from unhelix.output import PathLike, staged_file
-from unhelix.ownership import FORMAT as FORMAT
+from unhelix.storage.output import PathLike, staged_file
+from unhelix.storage.ownership import FORMAT as FORMAT
 
 T = TypeVar("T")
 

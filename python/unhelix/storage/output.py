@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from unhelix import ownership
+from unhelix.storage import ownership
 
 PathLike = str | os.PathLike[str]
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from unhelix import InputError, modelfile, ownership
-from unhelix.output import refuse_existing, root_file, staged_file, staged_folder
+from unhelix import InputError
+from unhelix.storage import modelfile, ownership
+from unhelix.storage.output import refuse_existing, root_file, staged_file, staged_folder
 
 OURS = json.dumps(modelfile.stamp("toy", 1))
 
@@ -53,7 +54,7 @@ def test_a_folder_is_replaced_file_by_file(tmp_path):
 
 def test_an_output_is_held_until_its_command_ends_or_is_killed(tmp_path):
     script = (
-        "import sys; from unhelix import output, ownership\n"
+        "import sys; from unhelix.storage import output, ownership\n"
         "with ownership.command(): output.refuse_existing(sys.argv[1]); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
