@@ -13,7 +13,7 @@ import time
 from importlib import import_module
 from pathlib import Path
 
-import cases
+from benchmarks import cases
 from unhelix.storage.output import format_table
 
 AREAS = [module.name for module in pkgutil.iter_modules(cases.__path__)]
@@ -45,7 +45,7 @@ def measure(case: cases.Case, folder: Path) -> tuple[float, float]:
 def time_area(area: str, size: str):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for case in import_module(f"cases.{area}").cases(size, folder):
+        for case in import_module(f"benchmarks.cases.{area}").cases(size, folder):
             wall, cpu = measure(case, folder)
             times = f"{wall:.3f}", f"{cpu:.3f}", f"{1e3 * wall / case.count:.3g}"
             yield area, case.feature, case.interface, f"{case.count:,} {case.unit}", *times

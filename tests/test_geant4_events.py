@@ -1,7 +1,6 @@
 """The benchmarks' Geant4 events: all but Geant4 itself, which the tests do not install."""
 
 import importlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,10 +15,9 @@ PIXEL, STRIP_FRONT = (int(np.argmax(odd_sensors().volume == volume)) for volume 
 
 @pytest.fixture
 def geant4(monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
     monkeypatch.setenv("UNHELIX_GEANT4", str(tmp_path))
-    importlib.import_module("geant4.make")
-    return importlib.import_module("geant4")
+    importlib.import_module("benchmarks.geant4.make")
+    return importlib.import_module("benchmarks.geant4")
 
 
 def record(geant4, name, crossings, parents):

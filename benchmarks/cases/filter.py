@@ -1,12 +1,13 @@
 """The pixel-cluster filter."""
 
-from cases import Case
+from benchmarks.cases import Case
 from unhelix.pixelfilter import ClusterFilter, MixedKernelSVC
 from unhelix.studies.filter_samples import TRAINING_SPECTRUM, simulate_clusters
 
 
 def stage(events, pileup):
     from filter_tracking import measure
+
     from unhelix.acts import ChainSettings
     from unhelix.acts.stages.cluster_filter import DEFAULT_EFFICIENCY
 

@@ -3,7 +3,7 @@
 import awkward as ak
 import numpy as np
 
-from cases import Case
+from benchmarks.cases import Case
 from unhelix import pid, sensor
 
 

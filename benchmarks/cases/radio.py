@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cases import Case
+from benchmarks.cases import Case
 from unhelix.radio import MatchedFilter, Site, Trigger, envelope_peak, simulate
 from unhelix.radio.datasets import write_recording
 from unhelix.radio.measured import Recording

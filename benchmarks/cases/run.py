@@ -3,7 +3,7 @@
 import numpy as np
 
 import unhelix
-from cases import Case
+from benchmarks.cases import Case
 from unhelix.validation import match
 
 

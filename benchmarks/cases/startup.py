@@ -1,6 +1,6 @@
 """Commands that do nothing but start."""
 
-from cases import Case
+from benchmarks.cases import Case
 
 
 def cases(size, folder):

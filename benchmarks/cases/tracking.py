@@ -6,8 +6,8 @@ import acts
 import awkward as ak
 import numpy as np
 
-from cases import Case
-from reading import read_with_unhelix, write_events
+from benchmarks.cases import Case
+from benchmarks.find.reading import read_with_unhelix, write_events
 from unhelix import Seeder, detectors
 from unhelix.acts import (
     EventSettings,

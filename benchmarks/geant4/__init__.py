@@ -1,4 +1,4 @@
-"""Geant4 events in the ODD's tracker. `benchmarks/geant4_events.py` makes and caches them."""
+"""Geant4 events in the ODD's tracker. `python -m benchmarks.geant4` makes and caches them."""
 
 import os
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ def folder(sample: str, seed: int) -> Path:
     if not path.is_dir():
         raise SystemExit(
             f"{path} does not exist. "
-            f"Make it with: python benchmarks/geant4_events.py {sample} --seed {seed}"
+            f"Make it with: python -m benchmarks.geant4 {sample} --seed {seed}"
         )
     return path
 

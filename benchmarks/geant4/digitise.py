@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from geant4.primaries import MM_PER_NS
+from benchmarks.geant4.primaries import MM_PER_NS
 from unhelix.detectors.odd_layout import LONG_STRIPS, SYSTEMS, odd_sensors
 
 

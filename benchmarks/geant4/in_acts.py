@@ -8,7 +8,7 @@ import acts.arrow
 import acts.examples as ex
 import numpy as np
 
-from geant4 import Columns, events, folder
+from benchmarks.geant4 import Columns, events, folder
 from unhelix.acts import makeSequencer, oddDigitization
 from unhelix.acts.chain.generated import GENERATED, generatedTable
 from unhelix.acts.sources.events import GeneratedEvent

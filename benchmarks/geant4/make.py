@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from geant4 import SAMPLES, cache, digitise, primaries
-from geant4.geometry import geometry_lines
+from benchmarks.geant4 import SAMPLES, cache, digitise, primaries
+from benchmarks.geant4.geometry import geometry_lines
 
 PACKAGES = ("geant4=11.4.2=noqt*", "gxx_linux-64", "expat", "zlib")
 SOURCE = Path(__file__).with_name("simulate.cpp")

@@ -9,7 +9,7 @@ from unhelix.acts import Chain, ChainSettings
 from unhelix.cli import main
 from unhelix.studies.run import RunJob
 
-LAYOUTS = Path(__file__).parents[2] / "benchmarks" / "layouts"
+LAYOUTS = Path(__file__).parents[2] / "benchmarks" / "run" / "layouts"
 PIXELS = (LAYOUTS / "thin-pixels.toml").read_text()
 MUONS = {"source": "gun", "gun_particles": 400, "gun_max_pt": 2, "gun_max_eta": 1, "pid": False}
 

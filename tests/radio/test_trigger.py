@@ -97,7 +97,7 @@ def test_shipped_networks_are_the_papers_size_and_fixed_point(trigger):
 def test_hybrid_comes_near_the_matched_filter_on_steady_noise(trigger, preset):
     curves = evaluate(trigger, simulate(Site(preset, False), 60_000, 30_000, seed=7)).curves
     found = {name: roc.efficiency_estimate(1e-2).value for name, roc in curves.items()}
-    # The margin is for the small sample; benchmarks/radio.py holds the 90% to a large one.
+    # The margin is for the small sample; `python -m benchmarks.radio` holds the 90% to a large one.
     assert found["hybrid"] > 0.86 * found["matched filter"]
     assert found["matched filter"] > found["hybrid"] > 1.2 * found["envelope"]
     assert found["hybrid"] > found["float"] - 0.01

@@ -1,7 +1,7 @@
 """The chance that two tracks which meet come from one place.
 
 It is a logistic function of terms that hold in any detector: significances, counts of layers, and
-how likely each track is to come straight from a collision. `benchmarks/vertex_odds.py` fits
+how likely each track is to come straight from a collision. `training/vertex_odds.py` fits
 the weights. None of the terms prefers any one mass, so none makes a peak.
 """
 

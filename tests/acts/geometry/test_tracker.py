@@ -24,7 +24,7 @@ from unhelix.acts.sources.particles import make_particles
 from unhelix.detectors import Detector, Layer, Material
 from unhelix.species import GEV_PER_TESLA_MM
 
-LAYOUTS = Path(__file__).parents[3] / "benchmarks" / "layouts"
+LAYOUTS = Path(__file__).parents[3] / "benchmarks" / "run" / "layouts"
 
 
 def barrel(r, low, high, **more):

@@ -1,0 +1,1 @@
+"""`unhelix find` and its readers."""

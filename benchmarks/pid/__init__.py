@@ -1,0 +1,1 @@
+"""Particle identification by dE/dx."""

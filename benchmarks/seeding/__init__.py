@@ -1,0 +1,1 @@
+"""The track finder, its fit and the paper's scan."""

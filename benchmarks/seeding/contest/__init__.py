@@ -1,0 +1,1 @@
+"""Seeders side by side in one ACTS sequencer. `python -m benchmarks.seeding` is the command."""

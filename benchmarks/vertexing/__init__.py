@@ -1,0 +1,1 @@
+"""Collisions and decays."""

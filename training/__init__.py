@@ -1,0 +1,1 @@
+"""The commands that make each shipped model. Run each from the root, with `python -m`."""
