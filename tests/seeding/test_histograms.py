@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from ideal import track_points
-from unhelix.seeding.histograms import fill_tracking, perigee, tracking_summary
+from unhelix.helix import perigee
+from unhelix.seeding.histograms import fill_tracking, tracking_summary
 from unhelix.seeding.sections import event_section, timing_section, tracking_sections
 from unhelix.validation import Histograms, Matching
 from unhelix.validation.report import Section, write_report

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.species import GEV_PER_TESLA_MM
+from unhelix.helix import curvature_of, in_track_frame, turn_to
 
 #: A track that grazes a sensor more flatly than this has no usable path length.
 LEAST_COSINE = 0.05
@@ -25,18 +25,17 @@ def path_length(
     `centre` and `normal`, of shape (n, 3), give the sensor's plane.
     """
     phi, d0, slope = tracks["phi"], tracks["d0"], np.sinh(tracks["eta"])
-    curvature = -tracks["charge"] * field * GEV_PER_TESLA_MM / tracks["pt"]
+    curvature = curvature_of(tracks["pt"], tracks["charge"], field)
     curvature = np.where(np.abs(curvature) < 1e-9, 1e-9, curvature)
-    sin, cos = np.sin(phi), np.cos(phi)
-    x, y, z = centre[:, 0] + d0 * sin, centre[:, 1] - d0 * cos, centre[:, 2] - tracks["z0"]
     # From here on, in the frame of the perigee: along the track, and to its left.
-    ahead, left = x * cos + y * sin, y * cos - x * sin
+    ahead, left = in_track_frame(centre[:, 0], centre[:, 1], phi)
+    left, z = left - d0, centre[:, 2] - tracks["z0"]
     nx, ny, nz = normal.T
-    n_ahead, n_left = nx * cos + ny * sin, ny * cos - nx * sin
+    n_ahead, n_left = in_track_frame(nx, ny, phi)
     plane = ahead * n_ahead + left * n_left + z * nz
 
     # Newton's method on the angle turned, from the point of the circle nearest to the centre.
-    turn = np.arctan2(curvature * ahead, 1 - curvature * left)
+    turn = turn_to(ahead, left, curvature)
     for _ in range(3):
         sin, cos = np.sin(turn), np.cos(turn)
         approach = cos * n_ahead + sin * n_left + slope * nz

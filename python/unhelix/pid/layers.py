@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.detectors import Detector
+from unhelix.helix import angle_from_radius, curvature_of
 from unhelix.pid.incidence import LEAST_COSINE
 from unhelix.pid.sample import Floats
-from unhelix.species import GEV_PER_TESLA_MM
 
 #: A quarter of a minimum-ionising particle's deposits lie below this, in GeV a mm of silicon.
 LOWER_QUARTILE = 0.245e-3
@@ -46,10 +46,10 @@ def crossings(
         bending = field * detector.field_at(r / np.sqrt(2), z)[0] / detector.field
     barrel = np.array([box.shape == "cylinder" for box in detector.layers])[layer]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        curvature = -tracks["charge"] * bending * GEV_PER_TESLA_MM / tracks["pt"]
-        sine = (curvature * (r**2 - tracks["d0"] ** 2) / 2 - tracks["d0"]) / r
+        curvature = curvature_of(tracks["pt"], tracks["charge"], bending)
+        angle = angle_from_radius(r, tracks["d0"], curvature)
         secant = np.where(barrel, np.cosh(tracks["eta"]), 1 / np.abs(np.tanh(tracks["eta"])))
-        return {"layer": layer, "secant": secant, "angle": np.where(barrel, np.arcsin(sine), 0)}
+        return {"layer": layer, "secant": secant, "angle": np.where(barrel, angle, 0)}
 
 
 @dataclass(frozen=True)

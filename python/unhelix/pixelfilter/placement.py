@@ -8,9 +8,9 @@ import numpy as np
 
 from unhelix.detectors.odd_layout import PIXELS
 from unhelix.errors import InputError
+from unhelix.helix import angle_from_radius, curvature_of, pt_of
 from unhelix.pixelfilter.machine import Floats
 from unhelix.settings import Settings, setting
-from unhelix.species import GEV_PER_TESLA_MM
 
 ODD_LAYERS = (1, 2, 3, 4)  #: of the pixel barrel, inside out
 
@@ -55,11 +55,11 @@ class Placement(Settings):
         if room <= 0:
             raise InputError(f"a module {across} mm across is edge-on at radius {self.radius} mm")
         chord = math.hypot(across, self.radius)
-        return GEV_PER_TESLA_MM * abs(self.field) * chord / (2 * math.sin(room))
+        return pt_of(2 * math.sin(room) / chord, self.field)
 
     def slopes(self, pt: Floats, eta: Floats, y0: Floats) -> tuple[Floats, Floats]:
         """cot(alpha) and cot(beta) of particles from the beam; `pt` is signed by charge."""
         across = y0 + self.offset
-        turn = np.arcsin(GEV_PER_TESLA_MM * self.field * np.hypot(across, self.radius) / (2 * pt))
-        angle = np.arctan2(across, self.radius) - turn
+        turn = angle_from_radius(np.hypot(across, self.radius), 0, curvature_of(pt, 1, self.field))
+        angle = np.arctan2(across, self.radius) + turn
         return -np.sinh(eta) / np.cos(angle), -np.tan(angle)

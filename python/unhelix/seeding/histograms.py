@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.species import GEV_PER_TESLA_MM
+from unhelix.helix import perigee, wrapped
 from unhelix.validation.histograms import PT, Axis, Histograms, axis, centre_and_width
 from unhelix.validation.matching import MAX_ETA, Matching
 
@@ -52,31 +52,6 @@ PULLS = {
 }
 
 
-def _wrap(angle: Floats) -> Floats:
-    return (angle + np.pi) % (2 * np.pi) - np.pi
-
-
-def perigee(particles: Columns, field: float) -> dict[str, Floats]:
-    """Follow particles from their vertices to the point nearest the z axis: d0, z0 and phi.
-
-    As in ACTS, that point is at d0 * (-sin(phi), cos(phi)).
-    """
-    pt, eta, phi, charge, x, y, z = (
-        np.asarray(particles[name], dtype=float)
-        for name in ("pt", "eta", "phi", "charge", "vx", "vy", "vz")
-    )
-    curvature = -charge * field * GEV_PER_TESLA_MM / pt  # positive anticlockwise
-    along, across = x * np.cos(phi) + y * np.sin(phi), y * np.cos(phi) - x * np.sin(phi)
-    sine, cosine = curvature * along, 1 + curvature * across
-    turned = np.arctan2(sine, cosine)
-    arc = np.divide(turned, curvature, out=along.copy(), where=curvature != 0)
-    return {
-        "d0": (2 * across + curvature * (x**2 + y**2)) / (1 + np.hypot(sine, cosine)),
-        "z0": z - arc * np.sinh(eta),
-        "phi": _wrap(phi - turned),
-    }
-
-
 def _rows(columns: Columns, rows: NDArray[Any]) -> dict[str, Floats]:
     return {name: np.asarray(column)[rows] for name, column in columns.items()}
 
@@ -98,7 +73,7 @@ def _fill_fit(
 ) -> None:
     fitted, true = _parameters(tracks), _parameters(truth)
     residuals = {name: fitted[name] - true[name] for name in fitted}
-    residuals["phi"] = _wrap(residuals["phi"])
+    residuals["phi"] = wrapped(residuals["phi"])
     residuals["pt"] = residuals["pt"] / truth["pt"]
     hard = truth["pt"] > pt_threshold
     for name, along in RESIDUALS.items():

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from unhelix._core import paper
 from unhelix.errors import InputError
+from unhelix.helix import centre, curvature_of
 from unhelix.settings import Settings, setting
-from unhelix.species import GEV_PER_TESLA_MM
 
 Floats = NDArray[np.float64]
 
@@ -42,10 +42,10 @@ def helix_axis(
     `pt` is in GeV, `phi` in rad, `field` in T, and `d0`, xc and yc in mm.
     """
     pt, eta, phi, d0, charge = (np.asarray(v, dtype=float) for v in (pt, eta, phi, d0, charge))
-    left = d0 - pt / (charge * field * GEV_PER_TESLA_MM)
+    xc, yc = centre(phi, d0, curvature_of(pt, charge, field))
     with np.errstate(divide="ignore"):
         nu = np.sign(charge * field) / np.sinh(eta)
-    return {"xc": -left * np.sin(phi), "yc": left * np.cos(phi), "nu": nu}
+    return {"xc": xc, "yc": yc, "nu": nu}
 
 
 def unravel(

@@ -7,7 +7,7 @@ import pytest
 from unhelix import Seeder
 from unhelix.acts import Chain, ChainSettings
 from unhelix.acts.settings import FOREIGN_STAGES
-from unhelix.seeding.histograms import perigee
+from unhelix.helix import perigee
 from unhelix.validation import Matching
 
 PIONS = ChainSettings(source="gun", gun_pdg=211, gun_particles=60, gun_min_pt=0.5, seed=3)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
-from unhelix.seeding.histograms import perigee
+from unhelix.helix import perigee
 from unhelix.seeding.transform import bin_hits, helix_axis, unravel
 from unhelix.settings import Settings, setting
 from unhelix.validation import Histograms, axis, hits_per_particle, match

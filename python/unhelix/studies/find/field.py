@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from unhelix.detectors import Detector
 from unhelix.errors import InputError
+from unhelix.helix import curvature_of
 from unhelix.io.event import Event
 from unhelix.io.hits import HitFiles
-from unhelix.species import GEV_PER_TESLA_MM
 from unhelix.studies.find.helices import helices
 
 #: The field is measured on the most central third of about so many particles, from no more than
@@ -129,5 +129,5 @@ def _fields(event: Event, detector: Detector) -> NDArray[np.float64]:
     share = (
         1.0 if detector.uniform_field else detector.field_at(np.hypot(x, y), z)[0] / detector.field
     )
-    values = -helix.curvature[rows] * pt[rows] / (charge[rows] * GEV_PER_TESLA_MM * share)
+    values = helix.curvature[rows] / curvature_of(pt[rows], charge[rows], share)
     return np.column_stack([values, np.abs(z)])[np.isfinite(values)]

@@ -5,12 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unhelix.helix import through_points
 from unhelix.io.event import Truth
 
 Floats = NDArray[np.float64]
-
-#: A stand-in curvature, in 1/mm, for three hits exactly in line.
-_STRAIGHT = 1e-12
 
 
 class Helices(NamedTuple):
@@ -32,12 +30,6 @@ def helices(x: Floats, y: Floats, z: Floats, truth: Truth) -> Helices:
     hits = hits[np.lexsort([np.hypot(x, y)[hits], truth.particle[hits]])]
     counts = np.bincount(truth.particle[hits], minlength=truth.n_particles)
     end = counts.cumsum()
-    first, middle, last = hits[end - counts], hits[end - 1 - counts // 2], hits[end - 1]
-    a, b, c = (x[i] + 1j * y[i] for i in (first, middle, last))
-    chord = np.where(c != a, abs(c - a), np.nan)
-    half_turn = np.angle((c - b) * np.conj(b - a))
-    curvature = np.where(half_turn != 0, 2 * np.sin(half_turn) / chord, _STRAIGHT)
-    centre = a + 1j * np.exp(1j * (np.angle(c - a) - half_turn)) / curvature
-    eta = np.arcsinh((z[last] - z[first]) * np.sinc(half_turn / np.pi) / chord)
-    phi, d0 = np.angle(-1j * centre * curvature), abs(abs(centre) - 1 / abs(curvature))
-    return Helices(curvature, eta, phi, d0, chord, middle, counts)
+    three = hits[np.array([end - counts, end - 1 - counts // 2, end - 1])]
+    found = through_points(x[three], y[three], z[three])
+    return Helices(**found | {"d0": abs(found["d0"])}, middle=three[1], n_hits=counts)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix import validation
+from unhelix.helix import pt_of
 from unhelix.io.event import NOISE, Truth
 from unhelix.seeding.histograms import fill_tracking
 from unhelix.seeding.seeder import Seeder
-from unhelix.species import GEV_PER_TESLA_MM
 from unhelix.studies.find.bunch import Bunch
 from unhelix.studies.find.conditions import describe
 from unhelix.studies.find.helices import helices
@@ -45,7 +45,7 @@ def particles_of(bunch: Bunch, truth: Truth, seeder: Seeder) -> Arrays:
     n_hits = validation.hits_per_particle(truth.particle, truth.n_particles)
     if not (table := truth.particles):
         helix = helices(bunch.hits("x") - beam_x, bunch.hits("y") - beam_y, bunch.hits("z"), truth)
-        pt = GEV_PER_TESLA_MM * abs(seeder.field / helix.curvature)
+        pt = pt_of(helix.curvature, seeder.field)
         shape = {"pt": pt, "eta": helix.eta, "phi": helix.phi, "from_beam": helix.d0}
         return {name: np.where(n_hits < 3, np.nan, v) for name, v in shape.items()} | {
             "n_hits": n_hits
