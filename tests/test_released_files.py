@@ -1,4 +1,4 @@
-"""Files that release 0.1.0 wrote open in every later one, and count as its results.
+"""Files that release 0.1.0 wrote open in every later one.
 
 The archive holds that release's output for a few hits, clusters and traces. Its pages are cut short
 after their head. The expected scores are those that it gave.
@@ -15,9 +15,6 @@ from unhelix import cli, detectors, pid
 from unhelix.io import read_table
 from unhelix.pixelfilter import ClusterFilter
 from unhelix.sensor import model as sensors
-from unhelix.storage import ownership
-
-USERS_OWN = {"hits.csv", "detector.toml", "sensor.json"}
 
 
 @pytest.fixture
@@ -26,12 +23,6 @@ def old(tmp_path, monkeypatch):
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     return tmp_path
-
-
-def test_results_are_recognised_and_inputs_are_not(old):
-    files = [path for path in old.rglob("*") if path.is_file()]
-    assert len(files) == 20
-    assert {path.name for path in files if not ownership.written_by_us(path)} == USERS_OWN
 
 
 def test_detector_file_gives_the_same_track_in_place_of_the_old_result(old):

@@ -250,11 +250,11 @@ def test_no_report_outlives_its_tracks_and_no_other_file_goes(find, events, tmp_
     find("events --detector odd --out t.root")
     find("events --detector odd --no-report --out t.csv")
     assert (tmp_path / "t.report.html").exists()
-    (tmp_path / "t.report.html").write_text("my own")
+    (tmp_path / "t.notes.html").write_text("my own")
     find("events --detector odd --no-report --overwrite --out t.root")
-    assert sorted(p.name for p in tmp_path.glob("t.*")) == ["t.csv", "t.report.html", "t.root"]
+    assert sorted(p.name for p in tmp_path.glob("t.*")) == ["t.csv", "t.notes.html", "t.root"]
     truth = "events/event000000005-truth.csv"
-    assert "leaves it" in find(f"{truth.replace('truth', 'hits')} --overwrite --out {truth}", 1)
+    assert "both read" in find(f"{truth.replace('truth', 'hits')} --overwrite --out {truth}", 1)
 
 
 @pytest.mark.parametrize("detector", ["", "--detector odd"])

@@ -1,15 +1,13 @@
+import errno
 import json
 import subprocess
 import sys
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from unhelix import InputError
 from unhelix.storage import modelfile, ownership
-from unhelix.storage.output import refuse_existing, root_file, staged_file, staged_folder
+from unhelix.storage.output import refuse_existing, staged_file, staged_folder
 
 OURS = json.dumps(modelfile.stamp("toy", 1))
 
@@ -18,16 +16,23 @@ def tree(folder):
     return {str(p.relative_to(folder)): p.read_text() for p in folder.rglob("*") if p.is_file()}
 
 
-def test_overwrite_spares_files_that_others_wrote(tmp_path):
-    (tmp_path / "a.json").write_text('{"thickness": 0.2}')
-    (tmp_path / "b.csv").write_text("hit_id,particle_id\n1,2\n")
-    pq.write_table(pa.table({"x": [1]}), tmp_path / "c.parquet")
-    np.savez(tmp_path / "d.npz", traces=[1], rate=2)
-    with root_file(tmp_path / "e.root") as file:
-        file.mktree("tracks", {"pt": np.ones(2)})
-    for path in tmp_path.iterdir():
-        with pytest.raises(FileExistsError, match="not a result of unhelix"):
-            refuse_existing(path, overwrite=True)
+def test_overwrite_replaces_the_named_file_whoever_wrote_it(tmp_path):
+    (tmp_path / "a.json").write_text("anything")
+    with pytest.raises(FileExistsError, match="--overwrite"):
+        modelfile.save(tmp_path / "a.json", "toy", 1, {}, provenance={})
+    modelfile.save(tmp_path / "a.json", "toy", 1, {}, provenance={}, overwrite=True)
+    assert json.loads(tree(tmp_path)["a.json"])["kind"] == "toy"
+
+
+@pytest.mark.parametrize("code", [524, errno.ENOSYS, errno.ENOLCK, errno.EINVAL, errno.EPERM])
+def test_a_file_system_without_locks_is_written_all_the_same(tmp_path, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, "no locks")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with staged_file(tmp_path / "a") as scratch:
+        scratch.write_text("new")
+    assert tree(tmp_path) == {"a": "new"}
 
 
 def test_an_input_is_spared_under_any_name(tmp_path):
@@ -45,8 +50,7 @@ def test_a_folder_is_replaced_file_by_file(tmp_path):
     before = {"sub/mine": "mine", "sub/a": "plain", "old.json": OURS, "notes.json": "{}"}
     for name, text in before.items():
         (tmp_path / name).write_text(text)
-    options = {"stale": ["old.json", "notes.json"], "ours": [tmp_path / "sub/a"]}
-    with staged_folder(tmp_path, overwrite=True, **options) as scratch:
+    with staged_folder(tmp_path, overwrite=True, stale=["old.json"]) as scratch:
         (scratch / "sub").mkdir()
         (scratch / "sub/a").write_text("new")
     assert tree(tmp_path) == {"sub/mine": "mine", "sub/a": "new", "notes.json": "{}"}

@@ -46,8 +46,7 @@ class Job(Protocol[T_co]):
         """The names that `merge` writes.
 
         A job may also have `stale(folder)`: the names that it writes only under other settings.
-        Such files of an earlier result go when that is replaced. If it sets `stamped`, as ours do,
-        only files that unhelix wrote are replaced.
+        Such files of an earlier result go when that is replaced.
         """
 
     @property

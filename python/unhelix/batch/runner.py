@@ -13,8 +13,8 @@ from unhelix.batch.job import Job, Piecewise
 from unhelix.batch.kept import KeptRanges
 from unhelix.batch.tasks import count_workers, process_on
 from unhelix.errors import VoidResult
-from unhelix.storage import ownership
-from unhelix.storage.output import PathLike, check_replaceable, move_into, stale_files
+from unhelix.storage import locks, ownership
+from unhelix.storage.output import PathLike, check_replaceable, existing_files, move_into
 
 T = TypeVar("T")
 
@@ -62,18 +62,12 @@ def _merge(job: Job[T], kept: KeptRanges, folder: Path, overwrite: bool) -> T:
     # Merging among the kept ranges leaves nothing in `folder` even if the process is killed.
     with tempfile.TemporaryDirectory(prefix=ownership.SCRATCH, dir=kept.folder) as merged:
         result = job.merge(kept.parts(), Path(merged))
-        stale, ours = _stale(job, folder), _unmarked(job, folder)
-        move_into(Path(merged), folder, overwrite=overwrite, stale=stale, ours=ours)
+        move_into(Path(merged), folder, overwrite=overwrite, stale=_stale(job, folder))
     return result
 
 
 def _stale(job: Job[Any], folder: Path) -> Iterable[str]:
     return job.stale(folder) if hasattr(job, "stale") else ()
-
-
-def _unmarked(job: Job[Any], folder: Path) -> list[Path]:
-    """The outputs of a user's own job carry no stamp of ours, so their names must do."""
-    return [] if getattr(job, "stamped", False) else [folder / name for name in job.outputs]
 
 
 def _files_in(value: Any) -> Iterator[Path]:
@@ -117,11 +111,11 @@ def run(
     with ownership.command(), ExitStack() as stack:
         inputs = job.inputs_of(range(job.n_events)) if isinstance(job, Piecewise) else None
         ownership.protect(list(_files_in([job.identity, inputs])))
-        stack.callback(ownership.remove_if_empty, [ranges])
-        stack.enter_context(ownership.locked(ranges / "lock", folder / job.outputs[0]))
-        earlier = stale_files(folder, _stale(job, folder))
+        stack.callback(locks.remove_if_empty, [ranges])
+        stack.enter_context(locks.locked(ranges / "lock", folder / job.outputs[0]))
+        earlier = existing_files(folder, _stale(job, folder))
         outputs = [folder / name for name in job.outputs]
-        check_replaceable(*outputs, *earlier, overwrite=overwrite, ours=_unmarked(job, folder))
+        check_replaceable(*outputs, *earlier, overwrite=overwrite)
         kept = KeptRanges(ranges, job)
         kept.open(resume=resume, overwrite=overwrite)
         try:

@@ -12,7 +12,7 @@ from unhelix.radio.samples import SPLITS, Sample, simulate
 from unhelix.radio.settings import Architecture, Firmware, Training
 from unhelix.radio.trigger import Trigger
 from unhelix.storage.output import refuse_existing, staged_file, staged_folder, write_summary
-from unhelix.storage.ownership import protect, written_by_us
+from unhelix.storage.ownership import protect
 
 
 def _add_site(parser: argparse.ArgumentParser, default: str) -> None:
@@ -227,14 +227,13 @@ def _evaluate(args: argparse.Namespace) -> None:
     if args.data and len(args.data) > 1:
         raise InputError(f"--data must be one folder to evaluate on, got {len(args.data)}")
     figures, pictures = Path(args.out, "figures.json"), [Path(args.out, x) for x in plots.FILES]
-    ours = pictures if written_by_us(figures) else []  # release 0.1.0 did not stamp them
-    refuse_existing(figures, *pictures, overwrite=args.overwrite, ours=ours)
+    refuse_existing(figures, *pictures, overwrite=args.overwrite)
     if args.data:
         sample = Sample.load(Path(args.data[0], "test.npz"))
     else:
         sample = simulate(site, args.backgrounds, args.signals, seed=args.seed)
     result = evaluate(trigger, sample)
-    with staged_folder(args.out, overwrite=args.overwrite, ours=ours) as scratch:
+    with staged_folder(args.out, overwrite=args.overwrite) as scratch:
         write_summary(scratch / figures.name, result.figures, indent=1)
         plots.save_all(result, trigger, sample, scratch)
     print(f"{result}\nwrote {args.out}")

@@ -80,7 +80,7 @@ def tune(
     if study.exists() and not (resume or overwrite):
         raise FileExistsError(f"{study} already exists: pass --resume, or --overwrite to restart")
     refuse_existing(*(Path(folder, name) for name in TUNING_OUTPUTS), overwrite=overwrite or resume)
-    refuse_existing(study, overwrite=True, ours=[study] if tuning.is_study(study) else [])
+    refuse_existing(study, overwrite=True)
 
     start, held_out = samples.settings, samples.calibration
     data = TrainingSet.of(samples.training, start)

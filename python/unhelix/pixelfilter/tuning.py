@@ -1,8 +1,6 @@
 """Bayesian search for (r, k, delta, gamma, C) with Optuna, kept in a file so that it can resume."""
 
-import sqlite3
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,16 +28,6 @@ KERNELS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
 }
 _NAME = "filter"
 RANDOM_TRIALS = 8  # before the Parzen estimator takes over
-
-
-def is_study(path: Path) -> bool:
-    """Whether `path` is a database whose only study is a tuning of the filter."""
-    address = f"{path.absolute().as_uri()}?mode=rw"
-    try:
-        with closing(sqlite3.connect(address, uri=True)) as database:
-            return set(database.execute("SELECT study_name FROM studies")) <= {(_NAME,)}
-    except sqlite3.DatabaseError:
-        return False
 
 
 def _open(path: Path, identity: Mapping[str, Any]) -> optuna.Study:

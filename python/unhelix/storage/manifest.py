@@ -21,13 +21,13 @@ def _files(folder: Path) -> dict[str, Path]:
     return {x.relative_to(folder).as_posix(): x for x in sorted(folder.rglob("*")) if x.is_file()}
 
 
-def _untouched(folder: Path, kind: str) -> list[str]:
-    """The files of an earlier project in `folder` that are still as they were written."""
+def _as_written(folder: Path, kind: str) -> dict[str, bool]:
+    """For each file of an earlier project in `folder`, whether it is still as it was written."""
     if not (folder / NAME).is_file():
-        return []
+        return {}
     listed = modelfile.load(folder / NAME, kind, VERSION, lambda files, _: dict(files))
     found = _files(folder).items()
-    return [name for name, path in found if name in listed and listed[name] == _digest(path)]
+    return {name: listed[name] == _digest(path) for name, path in found if name in listed}
 
 
 @contextmanager
@@ -36,11 +36,16 @@ def staged_project(
 ) -> Iterator[Path]:
     """As `staged_folder`, with a manifest of the `settings` and of each file's checksum.
 
-    `overwrite` replaces or removes only the files of an earlier manifest that nobody has edited.
+    `overwrite` removes the rest of an earlier project, but never a file that the user has edited.
     """
-    earlier = _untouched(Path(folder), kind)
-    ours = [Path(folder, name) for name in earlier]
-    with staged_folder(folder, overwrite=overwrite, stale=earlier, ours=ours) as scratch:
+    earlier = _as_written(Path(folder), kind)
+    stale = [name for name, untouched in earlier.items() if untouched]
+    with staged_folder(folder, overwrite=overwrite, stale=stale) as scratch:
         yield scratch
         digests = {name: _digest(path) for name, path in _files(scratch).items()}
+        if edited := [name for name in digests if not earlier.get(name, True)]:
+            raise FileExistsError(
+                f"{Path(folder, edited[0])} has been edited, so --overwrite leaves it alone: "
+                "choose another output, or remove it yourself"
+            )
         modelfile.save(scratch / NAME, kind, VERSION, digests, provenance=settings)

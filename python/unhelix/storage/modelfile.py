@@ -17,6 +17,21 @@ def stamp(kind: str, version: int) -> dict[str, Any]:
     return {"format": FORMAT, "kind": kind, "version": version}
 
 
+def read_stamp(path: Path) -> dict[str, Any]:
+    """The `stamp` of a ROOT or Parquet file, with its provenance. It is empty if there is none."""
+    try:
+        with path.open("rb") as stream:
+            if path.suffix.lower() == ".root":
+                import uproot
+
+                return dict(json.loads(str(uproot.open(stream)[FORMAT])))
+            import pyarrow.parquet
+
+            return dict(json.loads(pyarrow.parquet.read_metadata(stream).metadata[FORMAT.encode()]))
+    except Exception:  # a damaged or foreign file can fail anywhere in its library
+        return {}
+
+
 def check_version(path: PathLike, found: object, version: int) -> None:
     """Refuse a file whose format version is not one from 1 to `version`."""
     if not isinstance(found, int) or not 1 <= found <= version:

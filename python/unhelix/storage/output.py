@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,59 +13,37 @@ from unhelix.storage import ownership
 PathLike = str | os.PathLike[str]
 
 
-def check_replaceable(
-    *paths: PathLike, overwrite: bool = False, ours: Collection[PathLike] = ()
-) -> None:
-    """Raise unless each of `paths` is free, or `overwrite` is set and it is an earlier result.
+def check_replaceable(*paths: PathLike, overwrite: bool = False) -> None:
+    """Raise unless each of `paths` is free, or `overwrite` is set.
 
-    An input of the running command, and a file that unhelix did not write, are never replaced. The
-    caller vouches for the files `ours`, whose content cannot show who wrote them. A folder is
-    judged file by file, when it is written.
+    An input of the running command is never replaced. An empty folder counts as free.
     """
-    vouched = set(map(Path, ours))
     for path in map(Path, paths):
         ownership.refuse_input(path)
-        if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-            continue
-        if not overwrite:
+        if not overwrite and (any(path.iterdir()) if path.is_dir() else path.exists()):
             raise FileExistsError(f"{path} already exists: choose another or pass --overwrite")
-        if path.is_dir() or path in vouched or not path.stat().st_size:
-            continue
-        if not ownership.written_by_us(path):
-            raise FileExistsError(
-                f"{path} is not a result of unhelix, so --overwrite leaves it alone: "
-                "choose another output, or remove it yourself"
-            )
 
 
-def refuse_existing(
-    *paths: PathLike, overwrite: bool = False, ours: Collection[PathLike] = ()
-) -> None:
+def refuse_existing(*paths: PathLike, overwrite: bool = False) -> None:
     """Call before long work: `check_replaceable`, and keep `paths` for the running command."""
     ownership.own(*map(Path, paths))
-    check_replaceable(*paths, overwrite=overwrite, ours=ours)
+    check_replaceable(*paths, overwrite=overwrite)
 
 
 def move_into(
-    source: Path,
-    folder: Path,
-    *,
-    overwrite: bool = False,
-    stale: Iterable[str] = (),
-    ours: Collection[PathLike] = (),
+    source: Path, folder: Path, *, overwrite: bool = False, stale: Iterable[str] = ()
 ) -> None:
     """Move all files under `source` to the same places under `folder`, or none of them.
 
-    `stale` names the files that an earlier result may have had beside these. Those that unhelix
-    wrote are removed. For `ours`, see `check_replaceable`.
+    `stale` names the files that an earlier result may have had beside these. They are removed.
     """
     entries = sorted(entry.relative_to(source) for entry in source.rglob("*"))
     new = [folder / entry for entry in entries if not (source / entry).is_dir()]
-    old = stale_files(folder, stale, ours)
+    old = existing_files(folder, stale)
     for entry in entries:
         if (folder / entry).exists() and (folder / entry).is_dir() != (source / entry).is_dir():
             raise FileExistsError(f"{folder / entry} is in the way: choose another output")
-    check_replaceable(*new, *old, overwrite=overwrite, ours=ours)
+    check_replaceable(*new, *old, overwrite=overwrite)
     for path in set(old) - set(new):
         path.unlink()
     for entry in entries:
@@ -75,20 +53,13 @@ def move_into(
             (source / entry).replace(folder / entry)
 
 
-def stale_files(folder: Path, names: Iterable[str], ours: Collection[PathLike] = ()) -> list[Path]:
-    """Those of the files `names` in `folder` that exist, and that unhelix wrote."""
-    vouched = set(map(Path, ours))
-    paths = (folder / name for name in names if (folder / name).is_file())
-    return [path for path in paths if path in vouched or ownership.written_by_us(path)]
+def existing_files(folder: Path, names: Iterable[str]) -> list[Path]:
+    return [folder / name for name in names if (folder / name).is_file()]
 
 
 @contextmanager
 def staged_folder(
-    folder: PathLike,
-    *,
-    overwrite: bool = False,
-    stale: Iterable[str] = (),
-    ours: Collection[PathLike] = (),
+    folder: PathLike, *, overwrite: bool = False, stale: Iterable[str] = ()
 ) -> Iterator[Path]:
     """Yield a scratch folder whose files go to `folder` if the block succeeds: see `move_into`.
 
@@ -100,7 +71,7 @@ def staged_folder(
     with tempfile.TemporaryDirectory(prefix=ownership.SCRATCH, dir=folder) as scratch:
         yield Path(scratch)
         with ownership.holding(*(folder / entry.name for entry in Path(scratch).iterdir())):
-            move_into(Path(scratch), folder, overwrite=overwrite, stale=stale, ours=ours)
+            move_into(Path(scratch), folder, overwrite=overwrite, stale=stale)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from unhelix.errors import InputError
 from unhelix.io import tracks as tracks_format
-from unhelix.io.tables import read_table
+from unhelix.io.tables import open_table, read_table
 from unhelix.seeding.histograms import D0, PHI, QUALITY, RESIDUALS, eta_axis
 from unhelix.storage import ownership
-from unhelix.storage.modelfile import FORMAT, check_version, refuse_lfs_pointer
+from unhelix.storage.modelfile import check_version, read_stamp, refuse_lfs_pointer
 from unhelix.storage.output import PathLike
 from unhelix.validation.histograms import PT, Axis, axis
 from unhelix.validation.root_export import plain_label
@@ -36,6 +36,7 @@ _COLUMNS = ("pt", "eta", "phi", "d0", "charge", "n_hits", "n_holes", "chi2", "nd
 #: Events are dealt into so many groups, whose scatter gives a spectrum's uncertainty.
 _GROUPS = 200
 _ALL = axis("", [0, 1])
+_SUBMISSION = {name: (name,) for name in ("event_id", "hit_id", "track_id")}
 _ENDINGS = (".root", ".parquet", ".pq", ".csv", ".csv.gz")
 
 
@@ -84,20 +85,17 @@ def _root(path: Path) -> Iterator[Any]:
 
 def _stamp(path: Path) -> dict[str, Any]:
     """What a file says of itself. Without a `kind`, it is none of ours."""
-    if not ownership.written_by_us(path):
-        return {}
     kind = tracks_format.output_format(path)
-    if kind == "csv":
-        return {"kind": "tracks", "version": 1}
-    if kind == "root":
-        with _root(path) as file:
-            if FORMAT in file:
-                return json.loads(str(file[FORMAT]))
-            return {} if "trials" in file else {"kind": "histograms", "version": 1}
-    import pyarrow.parquet
-
-    with _reading(path):
-        return json.loads(pyarrow.parquet.read_metadata(path).metadata[FORMAT.encode()])
+    with suppress(InputError):
+        if kind == "csv":  # a submission has no room for a stamp
+            open_table(path, _SUBMISSION).require(*_SUBMISSION)
+            return {"kind": "tracks", "version": 1}
+        if (about := read_stamp(path)) or kind == "parquet":
+            return about
+        with _root(path) as file:  # release 0.1.0 did not stamp a run's histograms
+            if "duplicate_rate_vs_eta_passed" in file:
+                return {"kind": "histograms", "version": 1}
+    return {}
 
 
 def _tracks_file(given: Path) -> Path:

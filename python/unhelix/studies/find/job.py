@@ -83,8 +83,6 @@ class FindJob:
         pid: identify the tracks by dE/dx; by default, if the hits' deposits allow it.
     """
 
-    stamped = True
-
     def __init__(
         self,
         hits: HitFiles,
@@ -131,11 +129,12 @@ class FindJob:
 
     def stale(self, folder: Path) -> tuple[str, ...]:
         """A report stays if it is on tracks in another format, which still exist."""
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            name = json.loads((folder / self._reports[1]).read_bytes())["tracks_file"]
-            if name != self.outputs[0] and (folder / name).is_file() and not self._validated:
-                return self._beside
-        return (*self._reports, *self._beside)
+        with contextlib.suppress(OSError, ValueError, AttributeError, TypeError):
+            summary = json.loads((folder / self._reports[1]).read_bytes())
+            name = summary.get("tracks_file", self.outputs[0]) if "unhelix" in summary else None
+            if name and (name == self.outputs[0] or not (folder / name).is_file()):
+                return (*self._reports, *self._beside)
+        return self._beside
 
     @cached_property
     def seeder(self) -> Seeder:

@@ -21,7 +21,7 @@ from unhelix.acts.sources.hepmc import HepMCFile
 from unhelix.errors import InputError
 from unhelix.io.tracks import under, write_tracks
 from unhelix.settings import Settings, setting
-from unhelix.storage.modelfile import stamp
+from unhelix.storage.modelfile import read_stamp, stamp
 from unhelix.storage.output import write_summary
 from unhelix.studies.run import output, report
 from unhelix.validation import Histograms
@@ -66,8 +66,6 @@ class RunJob:
     `write_hits` adds the files that `unhelix find` reads.
     """
 
-    stamped = True
-
     def __init__(
         self, events: int | None = None, write_hits: bool = False, **settings: Any
     ) -> None:
@@ -82,7 +80,8 @@ class RunJob:
         self._shared_seconds = Counter[str]()
 
     def stale(self, folder: Path) -> tuple[str, ...]:
-        return output.HIT_FILES
+        """An earlier run's hits. A user's own files may have the same common names."""
+        return tuple(name for name in output.HIT_FILES if read_stamp(folder / name))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_chain"}
