@@ -19,6 +19,11 @@ Schema = Mapping[str, Sequence[str]]
 #: Rows of a table. In a ragged table a list column is an object array with one array a row.
 Batch = dict[str, NDArray[Any]]
 
+#: The names of the column that numbers the events, in the input of every command.
+EVENT_ID = (
+    *(stem + end for stem in ("event", "evt") for end in ("_id", "", "_nr", "_number", "_num")),
+    *("event_no", "evt_no", "event_index", "event_idx", "ievent", "ievt"),
+)
 #: About as many values of each column are read at a time.
 BATCH_VALUES = 1 << 17
 #: The key of a particle id that may be a list of the five parts of ACTS's barcode.
@@ -40,6 +45,7 @@ class Table(ABC):
         self.ragged = False  #: a row is an event, and holds lists
         self.n_rows: int | None = None  #: if the file states it
         self.stamped = False  #: unhelix wrote the file
+        self.event_ids: NDArray[np.uint64] | None = None  #: if it lists them, empty ones included
         self.rows_are_ids = False  #: so a row without values cannot just be skipped
         if plain(self.columns.get(BARCODE, "")) == "particles" and not self._is_nested(BARCODE):
             del self.columns[BARCODE]  # a user's count, not ACTS's list of barcodes

@@ -11,8 +11,6 @@ from unhelix.errors import InputError
 from unhelix.io.columns import Batch, Table, join
 from unhelix.seeding.settings import MAX_HITS
 
-EVENT_ID = ("event_id", "event", "event_nr", "event_number", "evt", "evt_id")
-
 
 class Span(NamedTuple):
     """The rows from an event's first to its last."""
@@ -46,12 +44,18 @@ class EventTable:
                 for first, ids in batches
                 for row, value in enumerate(ids, first)
             ]
-        return self._flat_spans(batches) or [Span()]
+        spans = self._flat_spans(batches)
+        if table.event_ids is not None:
+            listed = {event_id: Span(event_id, 0, 0) for event_id in table.event_ids.tolist()}
+            return list((listed | {span.event_id: span for span in spans}).values())
+        return spans or [Span()]
 
     def read(self, span: Span) -> Batch:
         """One event's columns, flat."""
         if span.stop is None:
             return self._whole()
+        if span.stop == span.start:
+            return join([], self._keys)
         if span.mixed and "event_id" not in self._keys:
             self._keys, self._held = [*self._keys, "event_id"], []
         if self.table.ragged:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from unhelix.detectors.geometry_id import pack, unpack
 from unhelix.errors import InputError
-from unhelix.io.columns import Batch, NotThisTable, Table, plain
+from unhelix.io.columns import EVENT_ID, Batch, NotThisTable, Table, plain
 from unhelix.io.detectors import sensor_frames
 from unhelix.io.event import UNITS, Event, Reading, Wanted
-from unhelix.io.events import EVENT_ID, EventTable, Span, rows_of
+from unhelix.io.events import EventTable, Span, rows_of
 from unhelix.io.tables import open_table
 from unhelix.io.truth import PARTICLE_ID, Companion, TruthFiles, TruthReader, has_particle_id
 from unhelix.storage.output import PathLike

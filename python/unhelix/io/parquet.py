@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from unhelix.errors import InputError
 from unhelix.io.columns import BATCH_VALUES, Batch, Schema, Table, is_id
+from unhelix.io.event_list import events_in_footer
 from unhelix.storage.ownership import FORMAT
 
 #: Reading through a buffer of this size keeps memory flat even if the file is one row group.
@@ -29,6 +30,7 @@ class ParquetTable(Table):
             }
         super().__init__(path, list(self._leaves), schema)
         self.stamped = FORMAT.encode() in (self._metadata.metadata or {})
+        self.event_ids = events_in_footer(self._metadata)
         self.n_rows = self._metadata.num_rows
         self.ragged = next((self._leaves[name][1] for name in self.columns.values()), False)
 

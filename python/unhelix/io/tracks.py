@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from unhelix.errors import InputError
+from unhelix.io import event_list
 from unhelix.io.tables import PARQUET_SUFFIXES
 from unhelix.io.vertices import TREES, arrow_columns, parquet_path, with_lists
 from unhelix.seeding.candidates import COLUMNS, Candidates
@@ -97,11 +98,10 @@ def under(prefix: str, part: Columns) -> Arrays:
 
 
 def _stored(columns: Columns) -> Arrays:
-    """Numbers take 32 bits, but for a charge of one byte and for unsigned ids."""
+    """Numbers take 32 bits, but for unsigned ids. ROOT would read a single byte as a character."""
     kinds = {"f": np.float32, "i": np.int32}
     return {
-        name: each if each.itemsize == 1 else each.astype(kinds.get(each.dtype.kind, each.dtype))
-        for name, each in columns.items()
+        name: each.astype(kinds.get(each.dtype.kind, each.dtype)) for name, each in columns.items()
     }
 
 
@@ -111,7 +111,8 @@ def write_tracks(
     """Write at least one part, holding one at a time. ROOT and Parquet record `provenance`.
 
     In ROOT, columns named `<tree>.<name>`, such as `particles.pt`, make further trees. Those
-    of `vertex_columns` always have an entry for each vertex, and in Parquet a file each.
+    of `vertex_columns` always have an entry for each vertex, and in Parquet a file each. Parquet
+    keeps `events.event_id`, the list of all events, in its footer.
 
     `by_event` gives ROOT trees with an entry for each event, not for each track. A part then has
     `event`, `n_tracks` and `n_<tree>` for each event, and may have more such numbers as
@@ -205,8 +206,10 @@ def _write_parquet(path: Path, parts: Iterable[dict[str, dict[str, Any]]], about
     import pyarrow.parquet
 
     with ExitStack() as files:
-        writers = {}
+        writers, events = {}, []
         for trees in parts:
+            if event_list.TREE in trees:
+                events.append(trees[event_list.TREE]["event_id"])
             tracks = trees["tracks"]
             offsets = np.append(0, np.cumsum(tracks["n_hits"])).astype(np.int32)
             tables = {
@@ -219,3 +222,5 @@ def _write_parquet(path: Path, parts: Iterable[dict[str, dict[str, Any]]], about
                     writer = pyarrow.parquet.ParquetWriter(file, table.schema, use_dictionary=False)
                     writers[file] = files.enter_context(writer)
                 writers[file].write_table(table)
+        if events:
+            event_list.record_events(writers[path], np.concatenate(events))

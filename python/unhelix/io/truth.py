@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
-from unhelix.io.columns import BARCODE, Batch, Schema, barcode_key
+from unhelix.io.columns import BARCODE, EVENT_ID, Batch, Schema, barcode_key
 from unhelix.io.event import NOISE, Truth
-from unhelix.io.events import EVENT_ID, EventTable, Span, rows_of
+from unhelix.io.events import EventTable, Span, rows_of
 from unhelix.io.naming import Neighbours
 from unhelix.io.tables import open_table
 

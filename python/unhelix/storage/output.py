@@ -90,6 +90,7 @@ def root_file(path: PathLike, about: Mapping[str, Any] | None = None) -> Iterato
 
     # Given a name, uproot would take a colon in it for part of an address.
     with Path(path).open("w+b") as stream, uproot.recreate(stream) as file:
+        file.compression = uproot.ZSTD(1)  # as small as ZLIB(1), in a third of the time
         if about is not None:
             file[ownership.FORMAT] = to_json(about)
         yield file

@@ -273,6 +273,9 @@ class FindJob:
         row = rows_within(bunch.n_particles).astype(np.int32)
         columns = {"event_id": np.repeat(bunch.event_ids, bunch.n_tracks)} | columns
         columns |= {"track_id": track_id, "particle": np.append(row, np.int32(-1))[matched]}
+        events = {"event_id": bunch.event_ids}
+        events |= {name: getattr(bunch, name).astype(np.int32) for name in ("n_hits", "n_tracks")}
+        columns |= {f"events.{name}": each[: self.n_events] for name, each in events.items()}
         if self.vertices:
             columns |= vertex_rows(bunch, self.seeder, columns["particle"], particles, histograms)
         if self._validated and self._format == "root":
