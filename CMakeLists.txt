@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
-project(unhelix VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(unhelix VERSION ${version} LANGUAGES CXX)
 
 option(UNHELIX_PYTHON "Build the Python module" OFF)
 option(UNHELIX_WERROR "Treat compiler warnings as errors" OFF)

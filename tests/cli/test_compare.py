@@ -16,12 +16,14 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def write(name, seed, events=20, hardness=1.0, tracks=100):
+def write(name, seed, events=20, hardness=1.0, tracks=100, listed=True):
     rng = np.random.default_rng(seed)
     event = np.arange(events, dtype=np.uint64).repeat(rng.poisson(tracks, events))
     n = len(event)
     columns = {"event_id": event, "pt": 1 + rng.exponential(hardness, n), "d0": rng.normal(0, 1, n)}
     columns |= {"chi2": rng.chisquare(9, n), "ndf": np.full(n, 9), "n_hits": np.full(n, 7)}
+    if listed:
+        columns["events.event_id"] = np.arange(events, dtype=np.uint64)
     write_tracks(
         Path(name), [columns | {"hit_ids": np.zeros(7 * n, np.uint64)}], {"detector": name}
     )
@@ -45,6 +47,23 @@ def test_identical_outputs_agree_and_lost_tracks_do_not():
     assert {pair.p_value for pair in compare(a, a).pairs.values()} == {1}
     assert compare(a, write("b.root", 2, tracks=70)).differing == ["tracks_per_event"]
     assert compare(a, write("none.root", 2, tracks=0)).differing == ["tracks_per_event"]
+
+
+@pytest.mark.parametrize("suffix", [".root", ".parquet"])
+def test_events_without_a_track_count(suffix):
+    a, b = (write(f"{mean}{suffix}", 1, events=2000, tracks=mean) for mean in (0.1, 0.05))
+    result = compare(a, b)
+    assert result.differing == ["tracks_per_event"]
+    assert len(result.pairs["tracks_per_event"].b.counts) == 2000
+
+
+def test_an_older_file_takes_its_events_from_its_summary_or_is_said_to_lack_them(capsys):
+    new = write("new.root", 1, events=2000, tracks=0.1)
+    old = write("old.root", 2, events=2000, tracks=0.1, listed=False)
+    assert main(["compare", new, old]) == 0
+    assert "events without a track, which old.root does not" in capsys.readouterr().out
+    Path("old.summary.json").write_text(json.dumps({"version": 1, "events": 4000, "counts": {}}))
+    assert compare(new, old).differing == ["tracks_per_event"]
 
 
 def test_the_summary_beside_a_tracks_file_adds_its_rates():

@@ -7,7 +7,8 @@ import uproot
 
 from unhelix import cli
 from unhelix.io import HitFiles
-from unhelix.io.event_list import record_events, recorded_events
+from unhelix.io.event_list import record_events
+from unhelix.io.tracks import recorded_events
 
 RADII = [32.0, 68, 114, 170, 260, 360, 500, 660]
 IDS = [2**63 + 5, 3, 4]

@@ -57,3 +57,12 @@ def test_nothing_to_compare_agrees():
     assert agreement.outcomes_agree(np.zeros((2, 2, 5))) == 1
     assert agreement.spectra_agree(np.ones((2, 5)), np.zeros((2, 5))) == 1
     assert agreement.numbers_agree(np.zeros(1), np.zeros(3)) == 1
+
+
+@pytest.mark.parametrize("most", [10, 1000, 10**7])
+def test_the_exact_test_has_the_hypergeometric_tails(most):
+    rng = np.random.default_rng(most)
+    for n_a, n_b in rng.integers(1, most, (20, 2)):
+        a, b = rng.binomial([n_a, n_b], rng.random() ** 3)
+        tails = stats.hypergeom.cdf([a, b], n_a + n_b, a + b, [n_a, n_b])
+        assert agreement._fisher(a, b, n_a, n_b) == pytest.approx(2 * tails.min(), rel=1e-5)

@@ -43,7 +43,8 @@ def _difference(kept: Any, now: Any, name: str = "") -> str | None:
     elif isinstance(kept, list) and isinstance(now, list):
         pairs = enumerate(zip_longest(kept, now))
         inner = (_difference(a, b, f"{name} {i + 1}") for i, (a, b) in pairs)
-    return next(filter(None, inner), f"{name.strip()} was {kept!r} and is now {now!r}")
+    before, after = ("not set" if value is None else repr(value) for value in (kept, now))
+    return next(filter(None, inner), f"{name.strip()} was {before} and is now {after}")
 
 
 class KeptRanges:
@@ -67,7 +68,13 @@ class KeptRanges:
         """Take over the sound ranges of the same job if `resume`, or else start with none."""
         found = self._on_disk()
         if found and resume:
-            kept = modelfile.load(self._manifest, _KIND, _VERSION, lambda content, _: content)
+            kept = modelfile.load(self._manifest, _KIND, _VERSION, lambda content, _: dict(content))
+            if (release := kept.get("unhelix")) != unhelix.__version__:
+                raise InputError(
+                    f"{self.folder} was begun by unhelix {release}, whose results may differ from "
+                    f"those of {unhelix.__version__}: finish it with that release, or pass "
+                    "--overwrite in place of --resume to start again"
+                )
             if change := _difference(kept, self._identity):
                 raise InputError(f"cannot resume from {self.folder} with other settings: {change}")
             for events in found:

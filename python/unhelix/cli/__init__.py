@@ -4,6 +4,7 @@ Each module has `add_arguments(parser)` and `main(args)`, which may return an ex
 """
 
 import argparse
+import os
 import signal
 import sys
 import traceback
@@ -25,6 +26,9 @@ COMMANDS = {
     "filter": "train, tune and evaluate the pixel-cluster filter",
     "radio": "simulate, train, export and run the air-shower radio trigger",
 }
+#: Our matrices are so small that further threads of a linear algebra library only spin and wait.
+#: Each library reads its variable as it loads, and worker processes inherit them.
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -66,6 +70,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Bad input gets one line, a bug its traceback."""
     # A batch system's SIGTERM unwinds like Ctrl-C, so that scratch files are removed.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if "numpy" not in sys.modules:  # otherwise this is the user's own program, and stays as it is
+        for name in _BLAS_THREADS:
+            os.environ.setdefault(name, "1")
     arguments = sys.argv[1:] if argv is None else argv
     # As for diff, status 1 of `compare` is a verdict, which no failure may resemble.
     gives_verdict = "compare" in arguments[:1]

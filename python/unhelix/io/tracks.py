@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from unhelix.errors import InputError
 from unhelix.io import event_list
-from unhelix.io.tables import PARQUET_SUFFIXES
+from unhelix.io.tables import PARQUET_SUFFIXES, read_table
 from unhelix.io.vertices import TREES, arrow_columns, parquet_path, with_lists
 from unhelix.seeding.candidates import COLUMNS, Candidates
 from unhelix.species import PION_MASS
 from unhelix.storage.modelfile import FORMAT, stamp
-from unhelix.storage.output import root_file, to_json
+from unhelix.storage.output import PathLike, root_file, to_json
 
 #: Columns by name. For tracks, one row each, with `n_hits`, and `hit_ids` of all tracks in a row.
 Columns = Mapping[str, NDArray[Any]]
@@ -128,6 +128,30 @@ def write_tracks(
         _write_submission(path, parts)
     else:
         _write_parquet(path, map(_trees, parts), to_json(about))
+
+
+def recorded_events(path: PathLike) -> NDArray[np.uint64] | None:
+    """The ids of all events in a tracks file of `find` or `run`, also of those without a track.
+
+    Returns:
+        The ids in the order of the file, or None if it has no such list, as in `find`'s files
+        from before release 0.2.0. A CSV submission lists the events that have a hit.
+    """
+    path = Path(path)
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        import pyarrow.parquet
+
+        return event_list.events_in_footer(pyarrow.parquet.read_metadata(path))
+    if path.suffix.lower() != ".root":
+        ids = read_table(path, ["event_id"])["event_id"]
+        return ids[np.sort(np.unique(ids, return_index=True)[1])]
+    import uproot
+
+    with path.open("rb") as stream, uproot.open(stream) as file:
+        for tree, branch in ((event_list.TREE, "event_id"), ("tracks", "event")):
+            if tree in file and branch in file[tree]:
+                return file[tree][branch].array(library="np").astype(np.uint64)
+    return None
 
 
 def _write_submission(path: Path, parts: Iterable[Columns]) -> None:

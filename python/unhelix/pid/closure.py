@@ -12,31 +12,31 @@ from unhelix.pid.histograms import DEDX, MOMENTUM
 from unhelix.pid.hypotheses import pdg_code
 from unhelix.pid.likelihood import Likelihood
 from unhelix.pid.model import Columns
+from unhelix.pid.nsigma import (
+    MEAN_TOLERANCE,
+    SLOW_WIDTH_TOLERANCE,
+    WIDTH_TOLERANCE,
+    nsigma_tests,
+    shows_saturation,
+)
 from unhelix.pid.sample import Sample
 from unhelix.validation.histograms import Histograms
 from unhelix.validation.plots import Axes, log_scale, plot_density
 from unhelix.validation.report import Plot, Section
 
-#: Closure is tested for each species in these ranges of speed, as beta gamma.
-SPEEDS = (0.0, 0.7, 1.2, 3.0, np.inf)
-#: Beyond three standard errors, how far n-sigma's mean and width may be from 0 and 1, and a stated
-#: purity from the true one.
-MEAN_TOLERANCE, WIDTH_TOLERANCE, PURITY_TOLERANCE = 0.5, 0.3, 0.03
-#: Slow tracks lose speed from hit to hit, which widens bands that lie far apart anyway.
-SLOW_WIDTH_TOLERANCE = 1.0
+#: How far a stated purity may be from the true one, beyond three standard errors.
+PURITY_TOLERANCE = 0.03
 #: The largest share of the tracks that may fit no species.
 MOST_UNFIT = 0.03
-LEAST_TRACKS = 30
 
 _PULLS = np.linspace(-5, 5, 41)
 _LISTED_GAINS = 60
 
 
 class Closure:
-    """Tracks under a likelihood.
+    """Tracks under a likelihood, with the tests of their n-sigma.
 
-    Weighted by its probability, each species' n-sigma must be a standard normal variable at every
-    speed. That needs no labels. With each track's true `pdg`, stated purities are tested too.
+    With each track's true `pdg`, stated purities are tested too.
     """
 
     def __init__(
@@ -50,6 +50,7 @@ class Closure:
         self.tracks, self.momentum = len(sample), sample.momentum[known]
         self.found = {name: values[known] for name, values in found.items()}
         self.pdg = None if pdg is None or not pdg.any() else np.abs(pdg[known])
+        self._tests = list(nsigma_tests(likelihood.model, self.momentum, self.found))
         paths = sample.path[sample.usable()]
         self.path = float(np.median(paths)) if len(paths) else 0.25
 
@@ -58,7 +59,7 @@ class Closure:
         likelihood, count = self.likelihood, len(self.momentum)
         total = np.sum([self.found[f"prob_{name}"] for name in likelihood.species], axis=0)
         unfit = int(np.count_nonzero(total == 0))
-        pulls = [test for name in likelihood.species for test in self._pulls(name)]
+        pulls = self._tests
         tags = {name: self._tags(name) for name in likelihood.species}
         passed = all(test["passed"] for test in (*pulls, *tags.values()))
         return {
@@ -74,35 +75,12 @@ class Closure:
 
     def bulk_passes(self) -> bool:
         """Whether the test with the most tracks passes. If not, the charges are no ionisation."""
-        tests = [test for name in self.likelihood.species for test in self._pulls(name)]
-        largest = max(tests, key=lambda test: test["tracks"], default=None)
+        largest = max(self._tests, key=lambda test: test["tracks"], default=None)
         return largest is not None and bool(largest["passed"])
 
     def misleads(self) -> bool:
-        """Whether a band fails by lying too low, as it does if hits saturate unannounced."""
-        tests = (test for name in self.likelihood.species for test in self._pulls(name))
-        return any(not test["passed"] and test["mean"] < 0 for test in tests)
-
-    def _pulls(self, name: str) -> list[dict[str, Any]]:
-        mass, charge = self.likelihood.model.species[name]
-        band, tests = np.digitize(self.momentum * charge / mass, SPEEDS) - 1, []
-        for index in range(len(SPEEDS) - 1):
-            rows = band == index
-            weight, pull = self.found[f"prob_{name}"][rows], self.found[f"nsigma_{name}"][rows]
-            count = float(weight.sum())
-            # Saturated hits have no spread to show.
-            saturated = weight @ self.found["dedx_saturated_hits"][rows]
-            if count < LEAST_TRACKS or saturated > 0.1 * weight @ self.found["dedx_hits"][rows]:
-                continue
-            mean = float(weight @ pull / count)
-            width, chance = float(np.sqrt(weight @ (pull - mean) ** 2 / count)), 3 / count**0.5
-            slack = SLOW_WIDTH_TOLERANCE if SPEEDS[index] < 1 else WIDTH_TOLERANCE
-            passed = abs(mean) < MEAN_TOLERANCE + chance and abs(width - 1) < slack + chance
-            tests.append(
-                {"species": name, "from_beta_gamma": SPEEDS[index], "tracks": round(count)}
-                | {"mean": mean, "width": width, "passed": passed}
-            )
-        return tests
+        """Whether the tracks show saturation that the likelihood does not know of."""
+        return shows_saturation(self._tests)
 
     def _tags(self, name: str) -> dict[str, Any]:
         """The tracks whose probability is above a half."""

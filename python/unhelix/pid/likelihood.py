@@ -17,6 +17,7 @@ from unhelix.pid.estimators import dedx, moments
 from unhelix.pid.gains import SCAN_TRACKS, fit_response
 from unhelix.pid.hypotheses import SpeciesList, read_species
 from unhelix.pid.model import Columns, Model, Response
+from unhelix.pid.nsigma import nsigma_tests, shows_saturation
 from unhelix.pid.priors import HADRONS, Priors, Shares, prior_table
 from unhelix.pid.ragged import Ragged
 from unhelix.pid.sample import Sample, with_ceilings
@@ -105,8 +106,6 @@ class Likelihood:
             InputError: With `check`, if the fit shows saturation that is neither flagged nor
                 known to the calibration.
         """
-        from unhelix.pid.closure import Closure
-
         given = {"saturated": saturated, "sensor": sensor, "matter": matter}
         sample = Sample.of(
             Ragged.of(charge, "charge"), group, path=path, momentum=momentum, **given
@@ -115,7 +114,8 @@ class Likelihood:
         fitted = self.fit_sample(sample, check=check)
         if check and saturated is None:
             few = sample.at_most(CLOSURE_TRACKS)
-            if Closure(fitted, few, fitted.score_sample(few, check=False)).misleads():
+            found = fitted.score_sample(few, check=False)
+            if shows_saturation(nsigma_tests(fitted.model, few.momentum, found)):
                 raise InputError(
                     "a species' charges lie too low for the fitted gains, as they do if hits "
                     "saturate: give `saturated`, or the sensor's own calibration, or check=False"

@@ -21,23 +21,39 @@ _OUTCOME_EXCESS, _SPECTRUM_EXCESS, _NUMBER_EXCESS = 1.2, 4.0, 10.0
 _LEAST_FREEDOM = 10
 
 
+def _student_tail(score: Any, freedom: float) -> Any:
+    # scipy.stats has this and Fisher's test, but takes longer to load than a comparison to run.
+    from scipy.special import ndtr, stdtr
+
+    return stdtr(freedom, -score) if np.isfinite(freedom) else ndtr(-score)
+
+
+def _fisher(a: float, b: float, n_a: float, n_b: float) -> float:
+    """Twice the lesser tail of Fisher's exact test, for `a` of `n_a` against `b` of `n_b`."""
+    from scipy.special import gammaln, softmax
+
+    both = a + b
+    # Of very many entries, only the outcomes within 40 standard deviations have any chance.
+    mean, reach = both * n_a / (n_a + n_b), 20 * np.ceil(np.sqrt(both)) + 100
+    x = np.arange(max(both - n_b, 0, mean // 1 - reach), min(both, n_a, mean + reach) + 1)
+    chance = softmax(-gammaln(1 + np.array([x, n_a - x, both - x, n_b - both + x])).sum(axis=0))
+    return float(2 * min(chance[x <= a].sum(), chance[x >= a].sum()))
+
+
 def _shares(inside: Counts, total: Counts, excess: Any, freedom: float = np.inf) -> Counts:
     """Two-sided p-values of equal shares, from arrays of the shape (2, tests, slices).
 
     It is Mantel and Haenszel's test, or Fisher's exact one where that is more cautious.
     """
-    from scipy import stats
-
     n, k = total.sum(axis=0), inside.sum(axis=0)
     weight = total[0] / np.maximum(n, 1)
     surplus = np.abs((inside[0] - weight * k).sum(axis=-1))
     variance = (weight * (1 - weight) * k * (n - k) / np.maximum(n - 1, 1)).sum(axis=-1)
     score = np.maximum(surplus - 0.5, 0) / np.sqrt(np.maximum(excess * variance, 1e-12))
-    p = 2 * stats.t.sf(score, freedom)
+    p = 2 * _student_tail(score, freedom)
     low = p < 0.05
     a, b, n_a, n_b = (each.sum(axis=-1)[low].round() for each in (*inside, *total))
-    tails = [stats.hypergeom.cdf(x, n_a + n_b, a + b, m) for x, m in ((a, n_a), (b, n_b))]
-    p[low] = np.maximum(p[low], 2 * np.minimum(*tails))
+    p[low] = np.maximum(p[low], list(map(_fisher, a, b, n_a, n_b)))
     return p
 
 
@@ -115,10 +131,8 @@ def spectra_agree(a: Counts, b: Counts) -> float:
 
 def numbers_agree(a: Counts, b: Counts) -> float:
     """The p-value of equal means, by Student's test, given a number for each event."""
-    from scipy import stats
-
     poisson = max(np.concatenate([a, b]).mean(), 1e-12)
     squares = (len(a) * a.var() + len(b) * b.var()) / poisson
     excess, freedom = _excess(squares, len(a) + len(b) - 2, _NUMBER_EXCESS)
     error = np.sqrt(poisson * excess * (1 / len(a) + 1 / len(b)))
-    return float(2 * stats.t.sf(abs(a.mean() - b.mean()) / error, freedom))
+    return float(2 * _student_tail(abs(a.mean() - b.mean()) / error, freedom))

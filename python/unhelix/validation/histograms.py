@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from unhelix.storage.modelfile import stamp
 from unhelix.storage.output import PathLike, root_file
+from unhelix.validation.root_export import for_root
 
 if TYPE_CHECKING:
     from hist import Hist
@@ -164,9 +165,20 @@ class Histograms(dict[str, "Hist[Any]"]):
             view[np.unravel_index(bins[mine] - start, view.shape)] += counts[mine]
             start += view.size
 
-    def write(self, path: PathLike) -> None:
-        """Write a ROOT file, with ratios, even bins and ROOT's markup: see `root_export`."""
-        from unhelix.validation.root_export import for_root
+    def ratio(self, name: str) -> Any:
+        """The share that passed in each bin of `fill_rate`, with half its interval as error."""
+        import hist
 
+        passed, total = self.rate_bins(name)
+        low, high = clopper_pearson(passed, total)
+        ratio: Any = hist.Hist(*self[f"{name}_total"].axes, storage=hist.storage.Weight())
+        ratio.view().value = passed / np.maximum(total, 1)
+        ratio.view().variance = np.where(total > 0, ((high - low) / 2) ** 2, 0.0)
+        return ratio
+
+    def write(self, path: PathLike) -> None:
+        """Write a ROOT file, in which each rate also appears as its `ratio`: see `root_export`."""
+        rates = (name.removesuffix("_passed") for name in self if name.endswith("_passed"))
+        ratios = {name: self.ratio(name) for name in rates if f"{name}_total" in self}
         with root_file(path, stamp("histograms", 1)) as file:
-            file.update(for_root(self))
+            file.update(for_root(self | ratios))

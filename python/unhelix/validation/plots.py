@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.validation.histograms import Axis, Histograms, centre_and_width, clopper_pearson
+from unhelix.validation.histograms import Histograms, centre_and_width, clopper_pearson
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
@@ -38,8 +38,15 @@ def log_scale(ax: Axes, which: str = "x") -> None:
     along.set_minor_locator(ticker.NullLocator())
 
 
-def _is_logarithmic(axis: Any) -> bool:
-    return bool(axis.edges[0] > 0 and axis.widths[-1] > 3 * axis.widths[0])
+def is_logarithmic(edges: NDArray[Any]) -> bool:
+    """Whether bins with these edges are best drawn on a logarithmic axis."""
+    return bool(edges[0] > 0 and edges[-1] - edges[-2] > 3 * (edges[1] - edges[0]))
+
+
+def marker_places(edges: NDArray[Any], curve: int) -> NDArray[Any]:
+    """Where in each bin a curve has its marker. Later curves lie further aside, to hide none."""
+    low, high, place = edges[:-1], edges[1:], _PLACES[curve]
+    return low * (high / low) ** place if is_logarithmic(edges) else low + place * (high - low)
 
 
 def _along(ax: Axes, axis: Any, which: str = "x", filled: Sequence[int] = ()) -> None:
@@ -48,37 +55,23 @@ def _along(ax: Axes, axis: Any, which: str = "x", filled: Sequence[int] = ()) ->
     if len(filled) and not ax.get_autoscalex_on():  # an earlier curve has set its own span
         low, high = min(low, ax.get_xlim()[0]), max(high, ax.get_xlim()[1])
     ax.set(**{f"{which}label": axis.label, f"{which}lim": (low, high)})
-    if _is_logarithmic(axis):
+    if is_logarithmic(axis.edges):
         log_scale(ax, which)
     elif which == "x" and ax.get_xscale() == "linear":
-        ax.locator_params("x", nbins=7)  # more labels would run into one another
+        ax.locator_params("x", nbins=6)  # more labels would run into one another
 
 
 def _points(
     ax: Axes, axis: Any, bins: NDArray[Any], values: Any, errors: Any, style: dict[str, Any]
 ) -> None:
-    """Each further curve has another marker, further aside in its bins, so that none is hidden."""
     curve = len(ax.containers) % len(_PLACES)
-    low, high, place = axis.edges[bins], axis.edges[bins + 1], _PLACES[curve]
-    x = low * (high / low) ** place if _is_logarithmic(axis) else low + place * (high - low)
+    low, high, x = axis.edges[bins], axis.edges[bins + 1], marker_places(axis.edges, curve)[bins]
     look: dict[str, Any] = {"fmt": "osD^v"[curve], "markersize": 3.5, "elinewidth": 1}
     look |= {"markerfacecolor": "none"} if curve else {}
     ax.errorbar(x, values, errors, [x - low, high - x], **look | style)
     _along(ax, axis, filled=bins.tolist())
     if style.get("label"):
         ax.legend(fontsize="small")
-
-
-def plot_points(
-    ax: Axes, along: Axis, values: NDArray[Any], errors: NDArray[Any], **style: Any
-) -> None:
-    """Draw a value for each bin, unless it is NaN. `errors` has a row down and a row up."""
-    import hist
-
-    bins = np.flatnonzero(np.isfinite(values))
-    binning = hist.axis.Variable(along.edges, label=along.label)
-    _points(ax, binning, bins, values[bins], errors[:, bins], style)
-    ax.set_xlabel(along.label)
 
 
 def widths_by_row(counts: NDArray[Any], edges: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -1,15 +1,14 @@
 """A report as one HTML file that needs no other."""
 
 import base64
-import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
-from typing import Any
 
 from unhelix.storage.modelfile import stamp
 from unhelix.storage.output import PathLike, to_json
+from unhelix.validation.canvas import PIXELS_PER_INCH, Canvas, report_style
 from unhelix.validation.plots import Axes
 
 _CSS = """
@@ -24,8 +23,6 @@ figure { display: inline-block; vertical-align: top; margin: .8em .4em 0 0; max-
 img { width: 100% }
 figcaption { font-size: 13px; color: #566070; padding: 0 1em }
 """
-_STYLE: dict[Any, Any] = {"font.size": 9, "axes.grid": True, "grid.alpha": 0.25}
-_PIXELS_PER_INCH = 96
 
 
 @dataclass(frozen=True)
@@ -37,28 +34,34 @@ class Plot:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """A plot that has been drawn already."""
+
+    caption: str
+    png: bytes
+    width: float  #: inches
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     text: str = ""
-    plots: Sequence[Plot] = ()
+    plots: Sequence[Plot | Picture] = ()
     table: Mapping[str, object] = field(default_factory=dict)
 
 
-def _figure(plot: Plot) -> str:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
+def _drawn(plot: Plot) -> Picture:
+    with report_style():
+        canvas = Canvas(plot.size, plot.left)
+        plot.draw(canvas.add_axes())
+        return Picture(plot.caption, canvas.png(), plot.size[0])
 
-    width, height = plot.size
-    image = io.BytesIO()
-    with rc_context(_STYLE):
-        figure = Figure(figsize=plot.size)
-        # Fixed margins: an automatic layout draws everything twice.
-        figure.subplots_adjust(plot.left / width, 0.48 / height, 1 - 0.2 / width, 1 - 0.2 / height)
-        plot.draw(figure.subplots())
-        figure.savefig(image, format="png", dpi=1.25 * _PIXELS_PER_INCH)
-    data, caption = base64.b64encode(image.getvalue()).decode(), escape(plot.caption)
+
+def _figure(plot: Plot | Picture) -> str:
+    picture = plot if isinstance(plot, Picture) else _drawn(plot)
+    data, caption = base64.b64encode(picture.png).decode(), escape(picture.caption)
     return (
-        f'<figure style="width: {width * _PIXELS_PER_INCH:.0f}px">'
+        f'<figure style="width: {picture.width * PIXELS_PER_INCH:.0f}px">'
         f'<img alt="{caption}" src="data:image/png;base64,{data}">'
         f"<figcaption>{caption}</figcaption></figure>"
     )

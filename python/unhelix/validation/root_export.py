@@ -1,10 +1,9 @@
 """Histograms in the form that ROOT's users expect: even bins to fit, and labels that ROOT draws."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-
-from unhelix.validation.histograms import Histograms, clopper_pearson
 
 #: ROOT reads a title as Latin-1, and draws these from its own markup.
 _MARKUP = {
@@ -24,19 +23,15 @@ _STEPS = {"pt": 0.002, "d0": 0.004, "z0": 0.01, "phi": 1e-4, "theta": 5e-5}
 _EVEN_BINS = 1000
 
 
-def for_root(histograms: Histograms) -> dict[str, Any]:
+def for_root(histograms: Mapping[str, Any]) -> dict[str, Any]:
     """All that a ROOT file gets, by name.
 
-    Each rate also appears as a ratio, with half its interval as error. Each `residual_*` gets even
-    bins, since a fit takes a bin's count for a density. Its own bins, which widen outward and so
-    hold both the finest core and the tails, stay as `residual_*_wide`.
+    Each `residual_*` gets even bins, since a fit takes a bin's count for a density. Its own bins,
+    which widen outward and so hold both the finest core and the tails, stay as `residual_*_wide`.
     """
     found: dict[str, Any] = {}
     for name, histogram in histograms.items():
         found[name] = histogram
-        rate = name.removesuffix("_passed")
-        if rate != name and f"{rate}_total" in histograms:
-            found[rate] = _ratio(histograms, rate)
         if step := _STEPS.get(name.partition("residual_")[2].partition("_vs_")[0]):
             found[name], found[f"{name}_wide"] = _evenly_binned(histogram, step), histogram
     return {name: _relabelled(found[name]) for name in sorted(found)}
@@ -47,17 +42,6 @@ def plain_label(label: str) -> str:
     for letter, markup in _MARKUP.items():
         label = label.replace(markup, letter)
     return label
-
-
-def _ratio(histograms: Histograms, name: str) -> Any:
-    import hist
-
-    passed, total = histograms.rate_bins(name)
-    low, high = clopper_pearson(passed, total)
-    ratio: Any = hist.Hist(*histograms[f"{name}_total"].axes, storage=hist.storage.Weight())
-    ratio.view().value = passed / np.maximum(total, 1)
-    ratio.view().variance = np.where(total > 0, ((high - low) / 2) ** 2, 0.0)
-    return ratio
 
 
 def _evenly_binned(histogram: Any, step: float) -> Any:

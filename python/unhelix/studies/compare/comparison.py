@@ -1,12 +1,12 @@
 """Pair the histograms of two outputs, and test each pair."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unhelix.errors import InputError
 from unhelix.storage.output import PathLike
-from unhelix.studies.compare.outputs import Binned, Output, read_output
+from unhelix.studies.compare.outputs import TRACKS_PER_EVENT, Binned, Output, read_output
 from unhelix.validation import agreement
 from unhelix.validation.histograms import axis
 
@@ -67,6 +67,15 @@ def _rebinned(mine: Binned, other: Binned) -> Binned | None:
     return Binned(mine.kind, tuple(axes), counts)
 
 
+def _without_empty_events(output: Output) -> Output:
+    """What a file shows that records only the events with a track. It may have none."""
+    if (numbers := output.histograms.get(TRACKS_PER_EVENT)) is None:
+        return output
+    filled = numbers.counts[numbers.counts > 0] if numbers.counts.any() else np.zeros(1)
+    changed = {TRACKS_PER_EVENT: replace(numbers, counts=filled)}
+    return replace(output, histograms=output.histograms | changed)
+
+
 def _p_value(a: Binned, b: Binned) -> float:
     if a.kind == "number":
         return agreement.numbers_agree(a.counts, b.counts)
@@ -89,6 +98,8 @@ def compare(a: PathLike, b: PathLike) -> Comparison:
         The verdict, and the test of each histogram that both have.
     """
     first, second = read_output(a), read_output(b)
+    if not (first.lists_events and second.lists_events):
+        first, second = _without_empty_events(first), _without_empty_events(second)
     pairs = {}
     for name, mine in first.histograms.items():
         theirs = second.histograms.get(name)

@@ -22,6 +22,7 @@ from unhelix.validation.root_export import plain_label
 
 Arrays = dict[str, NDArray[Any]]
 
+TRACKS_PER_EVENT = "tracks_per_event"
 #: What is histogrammed of the tracks themselves. Their z0 is not: a collision's tracks share it.
 _SPECTRA = {
     "track_pt": PT,
@@ -36,7 +37,7 @@ _COLUMNS = ("pt", "eta", "phi", "d0", "charge", "n_hits", "n_holes", "chi2", "nd
 #: Events are dealt into so many groups, whose scatter gives a spectrum's uncertainty.
 _GROUPS = 200
 _ALL = axis("", [0, 1])
-_SUBMISSION = {name: (name,) for name in ("event_id", "hit_id", "track_id")}
+_SUBMISSION = {name: (name,) for name in tracks_format.SUBMISSION_COLUMNS}
 _ENDINGS = (".root", ".parquet", ".pq", ".csv", ".csv.gz")
 
 
@@ -61,6 +62,8 @@ class Output:
     name: str
     settings: dict[str, Any] = field(default_factory=dict)
     histograms: dict[str, Binned] = field(default_factory=dict)
+    #: False for a file of `find` 0.1.0 that lacks its summary: it shows only events with tracks.
+    lists_events: bool = True
 
 
 @contextmanager
@@ -124,7 +127,7 @@ def _tracks_file(given: Path) -> Path:
 
 
 def _chunks(path: Path) -> Iterator[Arrays]:
-    """Columns of the tracks with their `event_id`, and for a run the `n_tracks` of each event."""
+    """Columns of the tracks, with their `event_id`."""
     wanted = {"event_id", "event", "n_tracks", *_COLUMNS}
     kind = tracks_format.output_format(path)
     if kind == "csv":
@@ -162,16 +165,16 @@ def _values(tracks: Arrays) -> Arrays:
     return {name: values[name] for name in _SPECTRA if name in values}
 
 
-def _of_tracks(path: Path) -> dict[str, Binned]:
+def _of_tracks(path: Path, n_events: int) -> dict[str, Binned]:
+    """The spectra, and the tracks of each event, of which there are at least `n_events`."""
     spectra: dict[str, Binned] = {}
     ordinal: dict[int, int] = {}
-    numbers, n_events = np.zeros(0, int), 0
+    numbers = np.zeros(0, int)
     for tracks in _chunks(path):
         ids, rows = np.unique(tracks["event_id"], return_inverse=True)
         event = np.array([ordinal.setdefault(i, len(ordinal)) for i in ids.tolist()], int)[rows]
-        n_events = max(n_events + len(tracks.get("n_tracks", ())), len(ordinal))
-        numbers = np.pad(numbers, (0, n_events - len(numbers)))
-        numbers += np.bincount(event, minlength=n_events)
+        numbers = np.pad(numbers, (0, len(ordinal) - len(numbers)))
+        numbers += np.bincount(event, minlength=len(ordinal))
         for name, values in _values(tracks).items():
             along, known = _SPECTRA[name], ~np.isnan(values)
             if name not in spectra:
@@ -179,8 +182,8 @@ def _of_tracks(path: Path) -> dict[str, Binned]:
                 spectra[name] = Binned("spectrum", (along,), empty)
             bins = np.searchsorted(along.edges, values[known], "right")
             np.add.at(spectra[name].counts, (event[known] % _GROUPS, bins), 1)
-    per_event = Binned("number", (), numbers if n_events else np.zeros(1))
-    return {"tracks_per_event": per_event, **spectra}
+    per_event = Binned("number", (), np.pad(numbers, (0, max(n_events - len(numbers), 0))))
+    return {TRACKS_PER_EVENT: per_event, **spectra}
 
 
 def _stored(path: Path) -> dict[str, Binned]:
@@ -205,14 +208,17 @@ def _stored(path: Path) -> dict[str, Binned]:
     return found
 
 
-def _summarised(path: Path, tracks_file: Path) -> dict[str, Binned]:
-    """The overall rates in a summary of `find`, if it is that of these tracks."""
+def _summary(tracks_file: Path) -> tuple[int | None, dict[str, Binned]]:
+    """The number of events and the overall rates in `find`'s summary of these tracks, if any."""
+    path = tracks_file.with_name(f"{Path(tracks_file.name.removesuffix('.gz')).stem}.summary.json")
+    if not path.exists():
+        return None, {}
     with _reading(path):
         summary = json.loads(path.read_bytes())
         if summary.get("tracks_file", tracks_file.name) != tracks_file.name:
-            return {}
+            return None, {}
         check_version(path, summary["version"], 1)
-        return {
+        return summary.get("events"), {
             name: Binned(
                 "rate", (_ALL,), np.array([[0, n["passed"], 0], [0, n["total"], 0]], float)
             )
@@ -239,12 +245,14 @@ def read_output(given: PathLike) -> Output:
     if about["kind"] == "histograms":
         output.histograms = _stored(path)
         return output
-    output.histograms = _of_tracks(path)
+    stated, rates = _summary(path) if about["kind"] == "tracks" else (None, {})
+    with _reading(path):
+        listed = tracks_format.recorded_events(path)
+    output.lists_events = listed is not None or stated is not None
+    n_events = max(stated or 0, 0 if listed is None else len(listed), 1)
+    output.histograms = _of_tracks(path, n_events) | rates
     stored = path.with_name("histograms.root")
-    summary = path.with_name(f"{Path(path.name.removesuffix('.gz')).stem}.summary.json")
     if about["kind"] == "run tracks" and path.name == "tracks.root" and stored.exists():
         beside = read_output(stored).histograms
         output.histograms |= {name: beside[name] for name in beside if name not in _SPECTRA}
-    elif about["kind"] == "tracks" and summary.exists():
-        output.histograms |= _summarised(summary, path)
     return output
