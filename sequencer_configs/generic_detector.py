@@ -33,7 +33,7 @@ addSimulation(s, geometry, field, EventSettings(source="gun"), digitizationConfi
 # its choice of space points, give it instead:
 #     seedingAlgorithm=SeedingAlgorithm.PythonCallable,
 #     customSeeder=unhelix.acts.helixSeeder, customSeederConfig={"field": 2.0, "min_pt": 0.9}
-addHelixSeeding(s, geometry, field)
+addHelixSeeding(s, geometry, field, minPt=0.5)
 
 # The rest stays as it is.
 selection = TrackSelectorConfig(nMeasurementsMin=7)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import pairwise
 from typing import Any
+from weakref import WeakSet
 
 import acts
 import acts.examples
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix._core import acts_wheel
+from unhelix.errors import InputError
 
 #: The release of ACTS whose declarations cpp/bindings/acts_wheel.cpp repeats.
 KNOWN_RELEASE = (48, 1)
@@ -19,6 +21,8 @@ KNOWN_RELEASE = (48, 1)
 MOST_SEED_POINTS = 255
 
 Indices = NDArray[np.int32]
+
+_withRings = WeakSet[Any]()
 
 
 def _isKnown() -> bool:
@@ -74,13 +78,39 @@ def checkWritableColumns() -> None:
 def registerRings(trackingGeometry: Any, sensors: Iterable[int], volumes: int) -> None:
     """Let ACTS's fitters work on a Gen3 geometry whose sensor ids have an `extra` field.
 
-    ACTS 48.1 looks a measured sensor's volume up under the sensor's id less its `sensitive`
+    ACTS 48 looks a measured sensor's volume up under the sensor's id less its `sensitive`
     field, forgets to clear `extra`, and aborts. This enters each volume under those ids too.
 
     Args:
         sensors: their geometry ids, as numbers.
         volumes: how many the geometry has, the world included.
     """
-    if _isKnown():
-        rings = {int(each) & ~(0xFFFFF << 8) for each in sensors}
-        acts_wheel.alias_volumes(trackingGeometry, volumes, {ring: ring & ~0xFF for ring in rings})
+    rings = {int(each) & ~(0xFFFFF << 8) for each in sensors}
+    aliases = {ring: ring & ~0xFF for ring in rings}
+    if _isKnown() and acts_wheel.alias_volumes(trackingGeometry, volumes, aliases):
+        _withRings.add(trackingGeometry)
+
+
+def _isGen3(trackingGeometry: Any) -> bool:
+    portals = []
+
+    class Visitor(acts.TrackingGeometryMutableVisitor):
+        def visitPortal(self, portal: Any) -> None:
+            portals.append(None)
+
+    trackingGeometry.apply(Visitor())
+    return bool(portals)
+
+
+def checkFittable(trackingGeometry: Any) -> None:
+    """Raise `InputError` if ACTS's fitters would abort here, as `registerRings` describes."""
+    if trackingGeometry in _withRings or acts.__version__[0] < 48:
+        return
+    ids = trackingGeometry.geoIdSurfaceMap()
+    if any(each.sensitive and each.extra for each in ids) and _isGen3(trackingGeometry):
+        release = ".".join(map(str, acts.__version__))
+        raise InputError(
+            f"the fitters of ACTS {release} abort on a Gen3 geometry whose sensor ids have an "
+            "`extra` field, and track states, which this stage needs, come from those fitters. "
+            "unhelix can work around that only in its own ODD, with the wheel of pyacts 48.1"
+        )

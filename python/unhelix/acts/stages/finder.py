@@ -30,6 +30,13 @@ def makeSeeder(
     return Seeder(detector, **settings)
 
 
+def logThreshold(seeder: Seeder, level: Any) -> None:
+    """Say which tracks are looked for, since ACTS's own seeders start at a lower pT."""
+    acts.getDefaultLogger("unhelix", level).info(
+        f"finding tracks above minPt = {seeder.settings.min_pt:g} GeV"
+    )
+
+
 def addFinderInputs(
     s: Any,
     trackingGeometry: Any,
@@ -45,6 +52,7 @@ def addFinderInputs(
     """A seeder, the key of its space points, which are made here unless named, and a log level."""
     level = acts.examples.defaultLogging(s, logLevel)()
     seeder = makeSeeder(trackingGeometry, field, detector, **settings)
+    logThreshold(seeder, level)
     technologies = ("pixel", "strip", "stereo") if stereo else ("pixel", "strip")
     options = {"technologies": technologies, "prefix": prefix, "logLevel": level}
     key = spacePoints or addSpacePoints(s, trackingGeometry, seeder.detector, **options)

@@ -12,6 +12,7 @@ from unhelix.acts.geometry.configs import json_file
 from unhelix.acts.stages.container import FastTracks, TrackContainerStage
 from unhelix.acts.stages.followers import followersOf
 from unhelix.acts.stages.notes import notesOf
+from unhelix.acts.wheel import checkFittable
 from unhelix.errors import InputError
 
 FITTERS = ("kf", "gsf", "gx2f")
@@ -81,6 +82,7 @@ def fitterStages(
     fast: FastTracks, trackingGeometry: Any, field: Any, fitter: str, outputTracks: str, level: Any
 ) -> list[Any]:
     """The stages that lead from our linked tracks to those of one of ACTS's `FITTERS`."""
+    checkFittable(trackingGeometry)
     ex = acts.examples
     start, hits, parameters = (f"{outputTracks}_{key}" for key in ("start", "hits", "parameters"))
     return [

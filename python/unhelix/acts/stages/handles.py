@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import acts
+import acts.arrow
 import acts.examples
 from numpy.typing import NDArray
 
@@ -22,8 +23,34 @@ class FunctionStage(acts.examples.IAlgorithm):
         return acts.examples.ProcessCode.SUCCESS
 
 
+def _isOurs(stage: Any) -> bool:
+    code = stage.function if isinstance(stage, FunctionStage) else type(stage)
+    return getattr(code, "__module__", "").startswith("unhelix.")
+
+
+def _tolerateNan(stage: Any) -> None:
+    """Our tables say "not measured" with NaN, and ACTS counts comparing a NaN as an error."""
+    execute = stage.execute
+
+    def tolerant(context: Any) -> Any:
+        if context.fpeMonitor is None:
+            return execute(context)
+        with acts.examples.FpeMonitor.context() as monitor:
+            code = execute(context)
+            if not monitor.result.count(acts.examples.FpeType.FLTINV):
+                context.fpeMonitor.result.merge(monitor.result)
+        return code
+
+    stage.execute = tolerant
+
+
 def readHandle(stage: Any, kind: Any, key: str) -> Any:
-    """A handle by which `stage` reads the whiteboard's `key`: `handle(context.eventStore)`."""
+    """A handle by which `stage` reads the whiteboard's `key`: `handle(context.eventStore)`.
+
+    A stage of yours that reads a table may compute with its NaNs without failing the run.
+    """
+    if kind is acts.arrow.ArrowTable and not _isOurs(stage):
+        _tolerateNan(stage)
     handle = acts.examples.ReadDataHandle(stage, kind, key)
     handle.initialize(key)
     return handle

@@ -78,7 +78,7 @@ def addRetries(
         seeds, outer = acts.SeedContainer(), outerSeeds(tracks, *coordinates(points))
         seeds.assignSpacePointContainer(points)
         fill(seeds, *wholeSeeds(tracks))
-        fill(seeds, np.arange(0, outer.size + 1, 3, dtype=np.int32), outer)
+        fill(seeds, None, outer)
         if electrons:
             likely = (np.diff(tracks.offsets) >= ELECTRON_HITS) & (tracks.pt > ELECTRON_PT)
             for triplet in tracks.seeds[likely].tolist():

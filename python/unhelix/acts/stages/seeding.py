@@ -8,7 +8,7 @@ import acts
 import acts.examples
 
 from unhelix.acts.geometry.layers import detectorFromGeometry
-from unhelix.acts.stages.finder import FinderStage, addFinderInputs
+from unhelix.acts.stages.finder import FinderStage, addFinderInputs, logThreshold
 from unhelix.acts.stages.followers import followersOf
 from unhelix.acts.stages.retries import addRetries
 from unhelix.acts.stages.stock import helixSeedUncertainty
@@ -51,6 +51,7 @@ def helixSeeder(
     settings = dict(config)
     detector = settings.pop("detector", None) or detectorFromGeometry(trackingGeometry)
     seeder = Seeder(detector, **settings)
+    logThreshold(seeder, logLevel)
     s.addAlgorithm(HelixSeedingAlgorithm(seeder, spacePoints, outputSeeds, logLevel))
     return outputSeeds
 
