@@ -17,9 +17,8 @@ def reconstruct(events, **settings):
         particles.append(event.particles | {"seeded": verdict.found, "tracked": tracked})
         seeds.append({"fake": verdict.fake, "duplicate": verdict.duplicate})
 
-    Chain(ChainSettings(seed=11, min_pt=0.9, pid=False, **settings), trapFpes=True).run(
-        events, judge
-    )
+    chain = Chain(ChainSettings(seed=11, min_pt=0.9, pid=False, **settings), trapFpes=True)
+    assert ("CKF" in chain.run(events, judge)) == (settings["tracking"] == "ckf")
     return (
         {k: np.concatenate([e[k] for e in each]) for k in each[0]} for each in (particles, seeds)
     )
@@ -31,7 +30,7 @@ def prompt(particles):
 
 
 def test_prompt_tracks_are_seeded_and_pass_the_ckf():
-    particles, seeds = reconstruct(2)
+    particles, seeds = reconstruct(2, tracking="ckf")
     assert prompt(particles).sum() > 1500
     assert particles["seeded"][prompt(particles)].mean() >= 0.993
     assert particles["tracked"][prompt(particles)].mean() >= 0.985

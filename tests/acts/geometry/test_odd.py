@@ -1,15 +1,19 @@
+import json
 import subprocess
 import sys
 
 import acts
 import acts.examples
 import acts.examples.json
+import acts.json
 import numpy as np
 from acts.examples.reconstruction import addSpacePointsMaking
+from acts.examples.simulation import addFatras
 
 from unhelix.acts import EventSettings, OpenDataDetector, addSimulation, makeSequencer
+from unhelix.acts.chain.simulation import addEvents
 from unhelix.acts.geometry.layers import detectorFromGeometry
-from unhelix.acts.geometry.odd import HALF_LENGTH, RADII, oddDigitization
+from unhelix.acts.geometry.odd import HALF_LENGTH, RADII, navigationGeometry, oddDigitization
 from unhelix.acts.sources.events import EventSource, GeneratedEvent
 from unhelix.acts.sources.particles import make_particles
 from unhelix.acts.stages.handles import FunctionStage, readHandle
@@ -88,6 +92,30 @@ def test_binned_navigation_misses_no_sensor_and_a_copy_reads_as_the_odd(geometry
     total = [sum(np.dot(m.x0, np.diff(m.edges)) for m in d.material) for d in (inferred, odd())]
     np.testing.assert_allclose(*total, rtol=0.02)
     detectorFromGeometry.cache_clear()
+
+
+def test_the_quick_copy_gives_the_same_hits_and_searches_no_barrel_layer(geometry, field):
+    def hits(of):
+        columns = lambda all_: [(h.geometryId.value, h.time, h.depositedEnergy) for h in all_]  # noqa: E731
+        s = makeSequencer(1)
+        addEvents(s, SOFT_PIONS)
+        addFatras(s, of, field, acts.examples.RandomNumbers(seed=1), pMin=0.1)
+        return read(s, acts.examples.SimHitContainer, "simhits", columns)
+
+    quick, expected = navigationGeometry(geometry), hits(geometry)
+    assert len(expected) > 4000
+    assert hits(quick) == expected
+
+    context = acts.GeometryContext.dangerouslyDefaultConstruct()
+    options = acts.json.TrackingGeometryJsonConverter.Options()
+    options.indentation, options.writeMaterial = 0, False
+    converter = acts.json.TrackingGeometryJsonConverter(level=acts.logging.WARNING)
+    searched = [
+        len(volume["surface_id"])
+        for volume in json.loads(converter.toJson(context, quick, options))["volumes"]
+        if volume["navigation_policy"]["children"][0]["navigation_policy"].get("passives")
+    ]
+    assert 0 < max(searched) < 200  # the innermost barrel layer has 224 sensors
 
 
 def test_the_configuration_files_of_acts_give_the_same_points_as_ours(geometry, field, shared):

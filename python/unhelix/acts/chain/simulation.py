@@ -11,7 +11,7 @@ from acts.examples.simulation import addFatras
 from unhelix.acts.chain.clock import StageClock
 from unhelix.acts.chain.generated import GENERATED, generatedTable
 from unhelix.acts.chain.hits import RAW_HITS, addHitStage
-from unhelix.acts.geometry.odd import oddDigitization
+from unhelix.acts.geometry.odd import navigationGeometry, oddDigitization
 from unhelix.acts.geometry.planes import misalignedSurfaces
 from unhelix.acts.geometry.tracker import builtDetectorOf
 from unhelix.acts.settings import EventSettings
@@ -120,7 +120,9 @@ def addSimulation(
     edited = may_decay or settings.noise > 0 or settings.inefficiency > 0
     options = {"enableInteractions": interactions, "pMin": least}
     hits = RAW_HITS if edited else "simhits"
-    addFatras(s, trackingGeometry, field, rnd=rnd, outputSimHits=hits, **options)
+    # The hits are the same in both. Events without pile-up do not repay the making of the copy.
+    crossed = navigationGeometry(trackingGeometry) if settings.n_pileup else trackingGeometry
+    addFatras(s, crossed, field, rnd=rnd, outputSimHits=hits, **options)
     s.addWhiteboardAlias("particles_selected", "particles_simulated")
     clock.mark(s, "FATRAS")
     if edited:

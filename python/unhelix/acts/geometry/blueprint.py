@@ -62,7 +62,8 @@ def _passive_json(shell: Material, geometry_id: Json) -> Json:
 
 
 def _sensor_json(sensors: OddSensors) -> Iterator[Json]:
-    silicon = _material("homogeneous", [{"material": SILICON, "thickness": sensors.thickness[0]}])
+    thickness = float(sensors.thickness[0])
+    silicon = _material("homogeneous", [{"material": SILICON, "thickness": thickness}])
     fields = ("volume", "layer", "sensitive", "extra")
     ids = np.column_stack([getattr(sensors, field) for field in fields])
     rotations = np.stack([sensors.u, sensors.v, sensors.normal], axis=2).reshape(-1, 9)

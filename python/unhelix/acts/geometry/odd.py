@@ -1,7 +1,8 @@
 """The Open Data Detector as an ACTS tracking geometry, with no need for DD4hep or ROOT."""
 
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
+from functools import cache, cached_property
 from itertools import count, pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ from unhelix.acts.geometry.blueprint import (
     sensorElements,
 )
 from unhelix.acts.geometry.configs import gaussianSmearing
+from unhelix.acts.geometry.navigation import quickCopy
 from unhelix.acts.wheel import registerRings
 from unhelix.detectors.model import Material
 from unhelix.detectors.odd_layout import (
@@ -22,6 +24,7 @@ from unhelix.detectors.odd_layout import (
     SYSTEMS,
     SensorLayer,
     System,
+    odd,
     odd_passive,
     odd_sensor_layers,
     odd_sensors,
@@ -31,8 +34,10 @@ PIXEL_TIME = 25.0  # resolution, in ACTS's mm of light travel
 #: Radii in mm between which lie the beam pipe, each system, and the tubes and cables outside each.
 RADII = (0, 28, 185, 215, 711.5, 718.5, 1096, 1110)
 BEAM_RADIUS = 20.0  # mm, of the empty volume inside the beam pipe
-#: Matter this near to a layer, in mm across it, is part of the layer's volume.
-LAYER_REACH = 35.0
+#: Matter this near to a disc, in mm along z, is part of the disc's volume.
+DISC_REACH = 35.0
+#: The volumes between the layers of a barrel start this far from the sensors, in mm.
+SENSOR_MARGIN = 0.4
 ENVELOPE = 0.2  # mm, around the surfaces of a volume
 #: The world ends just beyond the beam pipe, in mm, so that no particle leaves a field map.
 HALF_LENGTH = 3110.0
@@ -48,15 +53,21 @@ def _inner_radius(shell: Material) -> float:
     return shell.position if shell.shape == "cylinder" else shell.edges[0]
 
 
-def _carries(layer: SensorLayer, shell: Material) -> bool:
-    x, y, z = layer.sensors.centre.T
-    position = np.hypot(x[0], y[0]) if layer.shape == "cylinder" else z[0]
-    return shell.shape == layer.shape and abs(shell.position - position) < LAYER_REACH
+def _carries(disc: SensorLayer, shell: Material) -> bool:
+    return abs(shell.position - disc.sensors.centre[0, 2]) < DISC_REACH
 
 
-def _addEmpty(parent: Any, name: str, radii: Sequence[float], z: float = 0.0) -> None:
-    """A tube as long as the world or, at `z`, a thin lid."""
-    bounds = acts.CylinderVolumeBounds(*radii, ENVELOPE if z else HALF_LENGTH)
+def _between(shell: Material, spaces: Sequence[tuple[float, float]]) -> Material:
+    """The shell at the nearest radius that lies within one of these spaces between layers."""
+    places = (min(max(shell.position, low + ENVELOPE), high - ENVELOPE) for low, high in spaces)
+    return replace(shell, position=min(places, key=lambda place: abs(place - shell.position)))
+
+
+def _addEmpty(
+    parent: Any, name: str, radii: Sequence[float], half: float = HALF_LENGTH, z: float = 0.0
+) -> None:
+    """A tube that reaches `half` to either side of `z`, unless ACTS stretches it."""
+    bounds = acts.CylinderVolumeBounds(*radii, half)
     parent.addStaticVolume(acts.Transform3(acts.Vector3(0, 0, z)), bounds, name)
 
 
@@ -100,12 +111,20 @@ class _Builder:
         self, parent: Any, volume: int, shells: list[Material], radii: tuple[float, float]
     ) -> None:
         stack = self.add_stack(parent, volume, acts.AxisDirection.AxisR)
-        (low, high), positions = radii, [shell.position for shell in shells]
+        low, high = radii
         inner, outer = low + SKIN if low else BEAM_RADIUS, high - SKIN
         _addEmpty(stack, f"Volume{volume}Inner", (low, inner))
         _addEmpty(stack, f"Volume{volume}Outer", (outer, high))
+        self.add_tube(stack, shells, (inner, outer))
+
+    def add_tube(self, parent: Any, shells: list[Material], radii: tuple[float, float]) -> None:
+        """One volume between these radii, which holds these cylinders of matter."""
+        (inner, outer), positions = radii, [shell.position for shell in shells]
+        if not shells:
+            _addEmpty(parent, f"Tube{inner:.0f}", radii, ENVELOPE)
+            return
         margins = [min(positions) - inner, outer - max(positions)]
-        self.add_layer(stack, shells).envelope = acts.ExtentEnvelope(r=margins, z=[ENVELOPE] * 2)
+        self.add_layer(parent, shells).envelope = acts.ExtentEnvelope(r=margins, z=[ENVELOPE] * 2)
 
     def add_system(
         self, parent: Any, system: System, shells: list[Material], radii: tuple[float, float]
@@ -113,19 +132,40 @@ class _Builder:
         along_z = addStack(parent, system.technology, acts.AxisDirection.AxisZ)
         # Barrel and endcaps meet, so that no gap is left without an id.
         along_z.attachmentStrategy = acts.VolumeAttachmentStrategy.Midpoint
-        parts = {0: self.add_stack(along_z, system.volume, acts.AxisDirection.AxisR)}
+        cylinders = [shell for shell in shells if shell.shape == "cylinder"]
+        self.add_barrel(along_z, system.volume, cylinders, radii)
         for end in (-1, 1):
-            parts[end] = self.add_stack(along_z, system.volume + end, acts.AxisDirection.AxisZ)
-            lid = end * (HALF_LENGTH - ENVELOPE)
-            _addEmpty(parts[end], f"Volume{system.volume + end}Lid", radii, lid)
+            discs = [each for each in shells if each.shape == "disc" and end * each.position > 0]
+            self.add_endcap(along_z, system.volume + end, end, discs, radii)
+
+    def add_barrel(
+        self, parent: Any, volume: int, shells: list[Material], radii: tuple[float, float]
+    ) -> None:
+        """Layers that hold only sensors, as `quickCopy` needs, and tubes of matter between them."""
+        stack = self.add_stack(parent, volume, acts.AxisDirection.AxisR)
+        stack.attachmentStrategy = acts.VolumeAttachmentStrategy.Midpoint
+        boxes = [box for box in odd().layers if box.volume == volume]
+        faces = [r for box in boxes for r in (box.r_min - SENSOR_MARGIN, box.r_max + SENSOR_MARGIN)]
+        spaces = list(pairwise([radii[0], *faces, radii[1]]))[::2]
+        shells = [_between(shell, spaces) for shell in shells]
+        for low, high in spaces:
+            self.add_tube(stack, [s for s in shells if low < s.position < high], (low, high))
         for layer in odd_sensor_layers():
-            if layer.system is system:
+            if layer.volume == volume:
+                self.add_layer(stack, [], layer)
+
+    def add_endcap(
+        self, parent: Any, volume: int, end: int, shells: list[Material], radii: tuple[float, float]
+    ) -> None:
+        stack = self.add_stack(parent, volume, acts.AxisDirection.AxisZ)
+        _addEmpty(stack, f"Volume{volume}Lid", radii, ENVELOPE, end * (HALF_LENGTH - ENVELOPE))
+        for layer in odd_sensor_layers():
+            if layer.volume == volume:
                 carried = [shell for shell in shells if _carries(layer, shell)]
                 shells = [shell for shell in shells if shell not in carried]
-                self.add_layer(parts[layer.volume - system.volume], carried, layer)
+                self.add_layer(stack, carried, layer)
         for shell in shells:
-            end = 0 if shell.shape == "cylinder" else int(np.sign(shell.position))
-            self.add_layer(parts[end], [shell])
+            self.add_layer(stack, [shell])
 
     def add_layer(
         self, parent: Any, shells: Sequence[Material], layer: SensorLayer | None = None
@@ -140,7 +180,7 @@ class _Builder:
         return addLayerVolume(
             parent,
             surfaces,
-            shells[0].shape,
+            (layer or shells[0]).shape,
             (volume, number),
             envelope=ENVELOPE,
             binned=layer is not None and self.binned,
@@ -162,6 +202,10 @@ class OpenDataDetector:
 
     def trackingGeometry(self) -> Any:
         return self._geometry
+
+    @cached_property
+    def _quick(self) -> Any:
+        return quickCopy(self._geometry)
 
     def nominalGeometryContext(self) -> Any:
         return self._context
@@ -186,6 +230,18 @@ def isOpenDataDetector(trackingGeometry: Any) -> bool:
     """Whether this is the geometry of `getOpenDataDetector`."""
     built = getOpenDataDetector.cache_info().currsize > 0
     return built and trackingGeometry is getOpenDataDetector().trackingGeometry()
+
+
+def navigationGeometry(trackingGeometry: Any) -> Any:
+    """The geometry to give to ACTS's `addFatras` and `addCKFTracks` in place of this one.
+
+    For our ODD that is a copy with the same surfaces, ids and material, which ACTS crosses 1.4
+    times as fast. Its sensors have no thickness, so digitise and fit with the original.
+    Any other geometry is returned as it is.
+    """
+    if isOpenDataDetector(trackingGeometry):
+        return getOpenDataDetector()._quick
+    return trackingGeometry
 
 
 def oddDigitization(*, time: bool = True) -> Any:
