@@ -6,6 +6,7 @@ from .geometry.configs import gaussianSmearing as gaussianSmearing
 from .geometry.layers import detectorFromGeometry as detectorFromGeometry
 from .geometry.odd import OpenDataDetector as OpenDataDetector
 from .geometry.odd import getOpenDataDetector as getOpenDataDetector
+from .geometry.odd import navigationGeometry as navigationGeometry
 from .geometry.odd import oddDigitization as oddDigitization
 from .geometry.provider import fieldProvider as fieldProvider
 from .geometry.tracker import buildDetector as buildDetector

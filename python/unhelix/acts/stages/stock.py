@@ -7,6 +7,7 @@ import acts.examples
 from acts.examples import reconstruction as helpers
 
 from unhelix.acts.geometry.configs import json_file
+from unhelix.acts.geometry.odd import navigationGeometry
 from unhelix.acts.geometry.tracker import builtDetectorOf
 from unhelix.acts.stages.followers import followersOf
 from unhelix.detectors.acceptance import acceptance
@@ -120,7 +121,7 @@ def addTrackFinding(
 
     followers.follow(found, giveStates)
     common = {"prefix": prefix, **NO_WRITERS}
-    helpers.addCKFTracks(s, trackingGeometry, field, selection, finding, **common)
+    helpers.addCKFTracks(s, navigationGeometry(trackingGeometry), field, selection, finding, **common)
     sharing = helpers.AmbiguityResolutionConfig(
         maximumSharedHits=3, nMeasurementsMin=least, maximumIterations=1_000_000
     )
