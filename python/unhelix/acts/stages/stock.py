@@ -121,7 +121,8 @@ def addTrackFinding(
 
     followers.follow(found, giveStates)
     common = {"prefix": prefix, **NO_WRITERS}
-    helpers.addCKFTracks(s, navigationGeometry(trackingGeometry), field, selection, finding, **common)
+    crossed = navigationGeometry(trackingGeometry)
+    helpers.addCKFTracks(s, crossed, field, selection, finding, **common)
     sharing = helpers.AmbiguityResolutionConfig(
         maximumSharedHits=3, nMeasurementsMin=least, maximumIterations=1_000_000
     )
