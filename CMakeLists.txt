@@ -32,8 +32,9 @@ endif()
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 
-file(GLOB plain_sources CONFIGURE_DEPENDS cpp/src/*/*.cpp)
-file(GLOB vectorised_sources CONFIGURE_DEPENDS cpp/src/*/vectorised/*.cpp)
+file(GLOB plain_sources CONFIGURE_DEPENDS cpp/src/*/*.cpp cpp/src/tracking/*/*.cpp)
+file(GLOB vectorised_sources CONFIGURE_DEPENDS
+  cpp/src/*/vectorised/*.cpp cpp/src/tracking/*/vectorised/*.cpp)
 add_library(kernels STATIC ${plain_sources})
 add_library(unhelix::kernels ALIAS kernels)
 set_target_properties(kernels PROPERTIES OUTPUT_NAME unhelix)

@@ -1,4 +1,4 @@
-"""Train the network behind a track's `probability`, and write cpp/src/tracking/odds_weights.hpp.
+"""Train the network behind a track's `probability`, and write cpp/src/tracking/resolution/odds_weights.hpp.
 
 It learns from the ODD alone, so that every other detector is a test. For variety the events are
 also cut down to some of their layers, thinned, and drowned in noise. Rebuild afterwards. The finder
@@ -27,7 +27,7 @@ SEED = 1000
 HIDDEN = 64
 #: Tracks that the odds alone put beyond doubt are most of all, and only this share is kept.
 SURE_SHARE = 0.15
-HEADER = Path(__file__).parents[1] / "cpp/src/tracking/odds_weights.hpp"
+HEADER = Path(__file__).parents[1] / "cpp/src/tracking/resolution/odds_weights.hpp"
 PIXELS, SHORT_STRIPS = 200, 720  # mm: the radii within which they lie
 
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "tracking/fit.hpp"
+#include "tracking/fit/fit.hpp"
 #include "tracking/tuning.hpp"
 
 namespace unhelix {
@@ -31,15 +31,15 @@ Finder::Finder(const Geometry& geometry, const Seeder::Config& config, Plans& pl
       plans_(plans),
       team_(config.threads),
       workers_(config.threads),
-      claims_(geometry_, config, index_, workers_) {}
+      resolver_(geometry_, config, index_, workers_) {}
 
 // Sensors that are not where they are said to be show as tracks that fit badly, or as none at all.
 // The event is then searched again with wider tolerances, for as long as that explains it better.
 Tracks Finder::find(const Points& points, std::optional<float> mass) {
   Tracks tracks = attempt(points, 0);
-  float spread = 0, explained = claims_.explained();
+  float spread = 0, explained = resolver_.explained();
   const bool lost = sparse_ && index_.size >= 3 && explained == 0;
-  const float misfit = capped_ == 0 ? claims_.misfit() : 0;
+  const float misfit = capped_ == 0 ? resolver_.misfit() : 0;
   if (lost || misfit > (sparse_ ? tuning::kSparseSuspectMisfit : tuning::kSuspectMisfit)) {
     for (float wider = lost ? tuning::kMostSpread : tuning::kLeastSpread;
          wider <= tuning::kMostSpread; wider *= 2) {
@@ -47,9 +47,9 @@ Tracks Finder::find(const Points& points, std::optional<float> mass) {
       // Leaving out the layer that is furthest off explains about as much, with fewer hits.
       const bool fuller =
           float(other.hits.size()) > tuning::kFullerHits * float(tracks.hits.size());
-      const float gain = claims_.explained() - explained;
+      const float gain = resolver_.explained() - explained;
       if (gain > tuning::kSpreadOdds || (fuller && gain > -tuning::kFullerLoss * explained)) {
-        tracks = std::move(other), spread = wider, explained = claims_.explained();
+        tracks = std::move(other), spread = wider, explained = resolver_.explained();
       } else if (!sparse_) {
         break;
       }
@@ -72,12 +72,12 @@ Tracks Finder::attempt(const Points& points, float spread) {
   }
   index(points);
   const std::size_t off_layer = points.x.size() - index_.size;
-  for (std::size_t pass = 0; pass < plans_.passes.size(); ++pass) {
-    run(pass);
+  for (std::size_t iteration = 0; iteration < plans_.iterations.size(); ++iteration) {
+    run(iteration);
     // In a jet's core all of a track's candidates may have strayed onto its neighbours' hits.
-    if (pass == 0 && claims_.contested() && index_.size < tuning::kManyHits) run(pass);
+    if (iteration == 0 && resolver_.contested() && index_.size < tuning::kManyHits) run(iteration);
   }
-  Tracks tracks = claims_.tracks(points);
+  Tracks tracks = resolver_.tracks(points);
   tracks.off_layer = off_layer;
   tracks.capped = capped_;
   return tracks;
@@ -92,35 +92,36 @@ void Finder::index(const Points& points) {
   crowded_ = index_.size > tuning::kMostUncrowdedHits;
   searched_ = false;
   capped_ = 0;
-  claims_.begin_event();
+  resolver_.begin_event();
 }
 
 void Finder::run(std::size_t number) {
-  const Pass& pass = plans_.passes[number];
-  if (pass.worth[crowded_] == 0) return;
+  const Iteration& iteration = plans_.iterations[number];
+  if (iteration.worth[crowded_] == 0) return;
   if (std::exchange(searched_, true))
     dispatch(config_.isa, [&](auto isa) { drop_claimed<isa()>(geometry_, index_); });
   // A busy event shows which layers the caller selected. A sparse one cannot.
   const Layout layout{sparse_ ? std::vector(present_.size(), true) : present_, sparse_, crowded_,
-                      pass.far ? claims_.sliding() : Sliding::unknown};
-  const auto waves = plans_.waves(number, layout);
-  claims_.begin_pass(pass);
-  for (const Wave& wave : *waves) {
-    search(pass, wave, &wave == &waves->front());
-    claims_.settle_sure();
+                      iteration.far ? resolver_.sliding() : Sliding::unknown};
+  const auto steps = plans_.steps(number, layout);
+  resolver_.begin_iteration(iteration);
+  for (const SeedingStep& step : *steps) {
+    search(iteration, step, &step == &steps->front());
+    resolver_.resolve_sure();
   }
-  claims_.settle_rest();
+  resolver_.resolve_rest();
 }
 
-// Later waves are for the few tracks that earlier ones could not meet. How few depends on the holes
+// Later steps are for the few tracks that earlier ones could not meet. How few depends on the holes
 // that this event's tracks have, and what they cost depends on how crowded it is.
-std::uint32_t Finder::worthwhile_bins(const Pass& pass, const Route& route) const {
-  const float holes = claims_.hole_rate();
+std::uint32_t Finder::worthwhile_bins(const Iteration& iteration,
+                                      const LayerTriplets& triplets) const {
+  const float holes = resolver_.hole_rate();
   const float size = float(index_.size + 1);
   const float thrift = std::min({size / tuning::kManyHits, 1.f, tuning::kUsualEventHits / size});
-  const float least_yield = (pass.far ? tuning::kLeastFarYield : tuning::kLeastNearYield) * thrift *
-                            thrift / pass.worth[crowded_];
-  const Surface& middle = geometry_.surfaces[route.middle];
+  const float least_yield = (iteration.far ? tuning::kLeastFarYield : tuning::kLeastNearYield) *
+                            thrift * thrift / iteration.worth[crowded_];
+  const Surface& middle = geometry_.surfaces[triplets.middle];
   const auto pairs = [&](const std::vector<Partner>& partners, int bin) {
     float sum = 0;
     for (const Partner& partner : partners) {
@@ -130,65 +131,68 @@ std::uint32_t Finder::worthwhile_bins(const Pass& pass, const Route& route) cons
   };
   std::uint32_t bins = 0;
   for (int bin = 0; bin < Surface::kBins; ++bin) {
-    if (!(route.bins >> bin & 1)) continue;
-    const auto& [always, once, twice] = route.share[bin];
-    const float inner = pairs(route.inner, bin), outer = pairs(route.outer, bin);
+    if (!(triplets.bins >> bin & 1)) continue;
+    const auto& [always, once, twice] = triplets.share[bin];
+    const float inner = pairs(triplets.inner, bin), outer = pairs(triplets.outer, bin);
     const float share = always + holes * (once + holes * twice);
     bool worthwhile;
-    if (pass.displaced) {
-      const float hits = index_.density[route.middle][bin] / middle.bins_per_mm;
+    if (iteration.displaced) {
+      const float hits = index_.density[triplets.middle][bin] / middle.bins_per_mm;
       const float work = hits * (inner + outer + tuning::kDisplacedTripletCost * inner * outer);
-      worthwhile = share * route.traffic[bin] > least_yield * work;
+      worthwhile = share * triplets.traffic[bin] > least_yield * work;
     } else {
-      // The more crowded an event, the more the first wave loses.
-      const bool essential = pass.min_curvature == 0 && always > tuning::kEarlyShare / 2;
-      worthwhile = essential || share > (pass.min_curvature > 0 ? tuning::kLeastSoftSharePerPair
-                                                                : tuning::kLeastSharePerPair) *
-                                            (inner + outer);
+      // The more crowded an event, the more the first step loses.
+      const bool essential = iteration.min_curvature == 0 && always > tuning::kEarlyShare / 2;
+      worthwhile =
+          essential || share > (iteration.min_curvature > 0 ? tuning::kLeastSoftSharePerDoublet
+                                                            : tuning::kLeastSharePerDoublet) *
+                                   (inner + outer);
     }
     bins |= std::uint32_t(worthwhile) << bin;
   }
   return bins;
 }
 
-void Finder::search(const Pass& pass, const Wave& wave, bool first) {
+void Finder::search(const Iteration& iteration, const SeedingStep& step, bool first) {
   tasks_.clear();
-  for (const Route& route : wave) {
+  for (const LayerTriplets& triplets : step) {
     const auto has_hits = [&](const Partner& partner) {
-      return claims_.left_on(partner.layer) > 0;
+      return resolver_.left_on(partner.layer) > 0;
     };
-    if (claims_.left_on(route.middle) == 0 || std::ranges::none_of(route.outer, has_hits) ||
-        std::ranges::none_of(route.inner, has_hits)) {
+    if (resolver_.left_on(triplets.middle) == 0 || std::ranges::none_of(triplets.outer, has_hits) ||
+        std::ranges::none_of(triplets.inner, has_hits)) {
       continue;
     }
-    const std::uint32_t bins = first && !pass.far ? route.bins : worthwhile_bins(pass, route);
-    const auto& layer = index_.layers[route.middle];
+    const std::uint32_t bins =
+        first && !iteration.far ? triplets.bins : worthwhile_bins(iteration, triplets);
+    const auto& layer = index_.layers[triplets.middle];
     const int parts = bins ? (layer.size + kHitsPerTask - 1) / kHitsPerTask : 0;
     const auto edge = [&](std::int64_t part) {
       return std::int32_t(layer.begin + layer.size * part / parts);
     };
     for (int part = 0; part < parts; ++part)
-      tasks_.push_back({&route, bins, edge(part), edge(part + 1)});
+      tasks_.push_back({&triplets, bins, edge(part), edge(part + 1)});
   }
-  // Where holes are common, what one wave drops no other may meet.
+  // Where holes are common, what one step drops no other may meet.
   const float hole_score =
-      std::clamp(std::log(claims_.hole_rate()), tuning::kHoleScore, tuning::kHoleScore / 2);
+      std::clamp(std::log(resolver_.hole_rate()), tuning::kHoleScore, tuning::kHoleScore / 2);
   const float drop_score =
-      pass.displaced ? tuning::kDisplacedDropScore
-                     : (pass.min_curvature > 0 ? tuning::kSoftDropScore : tuning::kDropScore) -
-                           2 * (hole_score - tuning::kHoleScore);
+      iteration.displaced
+          ? tuning::kDisplacedDropScore
+          : (iteration.min_curvature > 0 ? tuning::kSoftDropScore : tuning::kDropScore) -
+                2 * (hole_score - tuning::kHoleScore);
   const float noise = sparse_ ? tuning::kSparseCurvatureNoise : tuning::kCurvatureNoise;
-  const auto [low_z0, high_z0] = claims_.beam_region();
+  const auto [low_z0, high_z0] = resolver_.beam_region();
   const auto search_in = [&](const Geometry& geometry) {
-    return Search{geometry,   config_,    pass,  index_, present_, claims_.sliding(),
-                  hole_score, drop_score, noise, low_z0, high_z0};
+    return Search{geometry,   config_,    iteration, index_, present_, resolver_.sliding(),
+                  hole_score, drop_score, noise,     low_z0, high_z0};
   };
   const Search search = search_in(geometry_), slid_search = search_in(slid_geometry_);
   team_.run(tasks_.size(), [&](std::size_t i, int number) {
     Worker& worker = workers_[number];
     dispatch(config_.isa, [&](auto isa) {
-      find_trials<isa()>(tasks_[i].route->slid() ? slid_search : search, tasks_[i], worker);
-      grow_peaks<isa()>(search, *tasks_[i].route, worker);
+      find_seeds<isa()>(tasks_[i].triplets->slid() ? slid_search : search, tasks_[i], worker);
+      follow_seeds<isa()>(search, *tasks_[i].triplets, worker);
     });
   });
   for (Worker& worker : workers_) capped_ += std::exchange(worker.capped, 0);

@@ -23,12 +23,12 @@ void append_hits(const Geometry& geometry, std::span<const TrackHit> hits, Track
 }  // namespace
 
 Tracks write_tracks(const Geometry& geometry, const Seeder::Config& config,
-                    std::span<const Claim> claims, std::span<const TrackHit> hits) {
+                    std::span<const Accepted> accepted, std::span<const TrackHit> hits) {
   const float per_pt = kGeVPerTeslaMm * std::abs(config.field);
   Tracks tracks;
   tracks.hits.reserve(hits.size()), tracks.layers.reserve(hits.size()),
       tracks.slides.reserve(hits.size());
-  for (const auto& [c, context, probability] : claims) {
+  for (const auto& [c, context, probability] : accepted) {
     if (probability < config.min_probability || c.least_curvature > per_pt / config.min_pt)
       continue;
     append_hits(geometry, hits.subspan(c.first_hit, c.hits), tracks);

@@ -1,4 +1,4 @@
-// The steps of a pass: trial helices and growing them into candidates.
+// The steps of an iteration: seed helices and growing them into candidates.
 #pragma once
 
 #include <cstdint>
@@ -6,16 +6,16 @@
 #include <span>
 #include <vector>
 
-#include "tracking/hit_index.hpp"
-#include "tracking/plan.hpp"
+#include "tracking/geometry/hit_index.hpp"
+#include "tracking/seeds/plan.hpp"
 
 namespace unhelix {
 
-/// What every step of a pass reads.
+/// What every step of an iteration reads.
 struct Search {
   const Geometry& geometry;
   const Seeder::Config& config;
-  const Pass& pass;
+  const Iteration& iteration;
   const HitIndex& index;
   const std::vector<bool>& present;  ///< layers that the event has hits on
   Sliding sliding;
@@ -25,18 +25,18 @@ struct Search {
   float low_z0, high_z0;  ///< where tracks can start, mm
 };
 
-/// Triplets around the hits in slots [begin, end) and in some bins of a route's middle layer.
+/// Triplets around the hits in slots [begin, end) and in some bins of a triplets's middle layer.
 struct Task {
-  const Route* route;
+  const LayerTriplets* triplets;
   std::uint32_t bins;
   std::int32_t begin, end;
 };
 
 /// Three hits on a helix. Scores are logs of the odds that hits are a track's and not there by
 /// chance, given that the middle one is some track's.
-struct Trial {
+struct Seed {
   std::int32_t inner, middle, outer;      ///< slots
-  std::int32_t inner_layer, outer_layer;  ///< the middle one is the route's
+  std::int32_t inner_layer, outer_layer;  ///< the middle one is the triplets's
   float score;
   float on_beam;  ///< the part of the score that it owes to pointing at the beam
   float curvature, curvature_variance;  ///< going outward; 1/mm, 1/mm2
@@ -53,14 +53,14 @@ struct TrackHit {
 struct Candidate {
   float score;
   std::int32_t first_hit, hits;  ///< in `Worker::hits`, inside out
-  std::int32_t middle_layer;     ///< of its trial
+  std::int32_t middle_layer;     ///< of its seed
   std::int32_t layers;           ///< that it has hits on
   std::int32_t holes;            ///< layers without a hit, between its first and its last
   std::int32_t missed_inside;    ///< likewise before its first, up to `tuning::kMaxMissed`
   std::int32_t missed_outside;   ///< and after its last
   std::int32_t kinks;
   std::int32_t trimmed;  ///< layers whose hits were too doubtful to keep
-  float trial_score;
+  float seed_score;
   float least_hit_score;   ///< of its further hits
   float since_kink;        ///< score gained since the last of those
   float weak_hits;         ///< about how many hits chance explains as well
@@ -87,21 +87,21 @@ class Scratchpad {
   std::shared_ptr<void> memory_;
 };
 
-/// What one thread has found in a pass.
+/// What one thread has found in an iteration.
 struct Worker {
-  std::vector<Trial> trials;  ///< of the current task
+  std::vector<Seed> seeds;  ///< of the current task
   std::vector<Candidate> candidates;
   std::vector<TrackHit> hits;
   std::size_t capped = 0;
-  Scratchpad trial_scratch, growth_scratch;
+  Scratchpad seed_scratch, following_scratch;
 };
 
-/// Make the trial helices of a task.
+/// Make the seed helices of a task.
 template <Isa isa>
-void find_trials(const Search& search, const Task& task, Worker& worker);
+void find_seeds(const Search& search, const Task& task, Worker& worker);
 
-/// Grow the trials inward, then outward, and append those that might be tracks.
+/// Grow the seeds inward, then outward, and append those that might be tracks.
 template <Isa isa>
-void grow_peaks(const Search& search, const Route& route, Worker& worker);
+void follow_seeds(const Search& search, const LayerTriplets& triplets, Worker& worker);
 
 }  // namespace unhelix

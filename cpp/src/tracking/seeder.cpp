@@ -5,7 +5,7 @@
 #include <string>
 
 #include "tracking/finder.hpp"
-#include "tracking/fit.hpp"
+#include "tracking/fit/fit.hpp"
 #include "unhelix/floating_point.hpp"
 
 namespace unhelix {

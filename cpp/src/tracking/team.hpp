@@ -7,8 +7,8 @@
 
 namespace unhelix {
 
-/// A wave lasts about a millisecond, less than a new thread takes to reach an idle core. So the
-/// threads live on, and poll for a moment before they sleep.
+/// A seeding step lasts about a millisecond, less than a new thread takes to reach an idle core. So
+/// the threads live on, and poll for a moment before they sleep.
 class Team {
  public:
   using Work = std::function<void(std::size_t task, int member)>;

@@ -6,13 +6,13 @@
 
 namespace unhelix::tuning {
 
-// Passes. Each clears the hits of its tracks, which thins the next one's wider windows.
+// Iterations. Each clears the hits of its tracks, which thins the next one's wider windows.
 
 /// 1/mm: 0.9 GeV at 2 T.
-inline constexpr float kFirstPassCurvature = 6.7e-4f;
-/// Of the curvatures of successive passes.
-inline constexpr float kPassRatio = 1.7f;
-/// A trial's curvature is that rough.
+inline constexpr float kFirstIterationCurvature = 6.7e-4f;
+/// Of the curvatures of successive iterations.
+inline constexpr float kIterationRatio = 1.7f;
+/// A seed's curvature is that rough.
 inline constexpr float kCurvatureSlack = 0.02f;
 /// 1/mm: 0.2 GeV at 2 T. Prompt tracks are cleared down to this before a displaced search.
 inline constexpr float kSweepCurvature = 3e-3f;
@@ -23,13 +23,14 @@ inline constexpr float kManyHits = 2e4f;
 inline constexpr float kNearMaxD0 = 25, kNearMaxZ0 = 270;
 /// mm. The reach of the displaced search.
 inline constexpr float kFarMaxD0 = 300, kFarMaxZ0 = 500;
-/// 1/mm: 0.35 GeV at 2 T. Softer displaced tracks get passes of their own. Far from the beam they
-/// are hard to tell from chance, and only that share is worth the work.
+/// 1/mm: 0.35 GeV at 2 T. Softer displaced tracks get iterations of their own. Far from the beam
+/// they are hard to tell from chance, and only that share is worth the work.
 inline constexpr float kSoftDisplacedCurvature = 3.1e-3f, kSoftFarShare = 0.1f;
-/// mm. All but that share of its tracks pass this near the beam, which is far cheaper to search.
+/// mm. All but that share of its tracks iteration this near the beam, which is far cheaper to
+/// search.
 inline constexpr float kCommonMaxD0 = 220, kUncommonD0Share = 0.02f;
 
-// Routes.
+// LayerTriplets.
 
 /// Sine. A track that grazes a layer is poorly predicted there.
 inline constexpr float kMaxStartIncidence = 0.6f, kMaxCrowdedIncidence = 0.5f;
@@ -45,23 +46,23 @@ inline constexpr float kLastLayerShare = 0.02f;
 inline constexpr float kSeenHoleShare = 0.6f;
 /// The holes that a soft track shows for each crossing even if no hit is lost.
 inline constexpr float kOwnHoleRate = 0.015f;
-/// A track needs a third wave if it has a hole on one outer layer and on any of three early ones.
+/// A track needs a third step if it has a hole on one outer layer and on any of three early ones.
 /// That counts for more than three times the squared rate, since holes come in patches.
 inline constexpr float kTwoHolesWeight = 40;
 /// Of displaced tracks, those that leave no point on a stereo layer if points slide.
 inline constexpr float kStereoMissRate = 0.2f;
 /// The spread of the collisions, as a share of `max_z0`, and the weight of those that defy it.
 inline constexpr float kCollisionSpread = 0.35f, kStrayCollisions = 0.02f;
-/// The first wave leaves a bin to the second if it would meet less than this share of its tracks.
+/// The first step leaves a bin to the second if it would meet less than this share of its tracks.
 inline constexpr float kLeastFirstShare = 0.3f;
-/// A later wave searches where it adds this share of the tracks for each pair of a middle hit.
-inline constexpr float kLeastSharePerPair = 2e-3f, kLeastSoftSharePerPair = 2.5e-3f;
-/// A displaced pass searches where it adds this share of all its tracks for each pair, in an event
-/// of that many hits. One with few can afford more, and a larger one must.
+/// A later step searches where it adds this share of the tracks for each pair of a middle hit.
+inline constexpr float kLeastSharePerDoublet = 2e-3f, kLeastSoftSharePerDoublet = 2.5e-3f;
+/// A displaced iteration searches where it adds this share of all its tracks for each pair, in an
+/// event of that many hits. One with few can afford more, and a larger one must.
 inline constexpr float kLeastNearYield = 1e-7f, kLeastFarYield = 1.6e-8f, kUsualEventHits = 2.1e5f;
 /// Beyond these |eta| it expects few tracks: heavy particles are central.
 inline constexpr float kNearEta = 3.2f, kFarEta = 2.1f;
-/// What an inner and an outer pair of a displaced pass cost together, in pairs.
+/// What an inner and an outer pair of a displaced iteration cost together, in pairs.
 inline constexpr float kDisplacedTripletCost = 0.1f;
 /// Middle hits that share one band of partners.
 inline constexpr float kHitsPerSlab = 170;
@@ -86,7 +87,7 @@ inline constexpr float kTurnaroundDoubt = 0.02f;
 /// rad. A kink or a long arc changes the apparent slope by this.
 inline constexpr float kSlopeDoubt = 0.1f;
 /// chi2 of a triplet, of a further hit, and of a second hit on an overlapping sensor.
-inline constexpr float kTrialGate = 9, kSoftTrialGate = 5.5f, kGate = 15, kOverlapGate = 16;
+inline constexpr float kSeedGate = 9, kSoftSeedGate = 5.5f, kGate = 15, kOverlapGate = 16;
 /// See `chance`: above this a hit tells nothing.
 inline constexpr float kMaxChance = 0.7f;
 /// A track this many sigmas past a limit on pT, d0 or z0 is dropped.
@@ -98,12 +99,12 @@ inline constexpr float kDisplacedLimitSigmas = 0.75f;
 inline constexpr float kNearSigmas = 3, kInsideSigmas = 1.5f;
 /// Of the resolutions, around the window of a partner.
 inline constexpr float kPartnerSigmas = 3;
-/// Two trials this close in direction are one track's.
-inline constexpr float kTwinSigmas = 4;
+/// Two seeds this close in direction are one track's.
+inline constexpr float kDuplicateSigmas = 4;
 /// mm. Their middle hits may lie this far apart along it.
-inline constexpr float kTwinDepth = 4;
-/// Trials to look back for a twin.
-inline constexpr std::size_t kTwinsWithin = 3;
+inline constexpr float kDuplicateDepth = 4;
+/// Seeds to look back for a duplicate.
+inline constexpr std::size_t kDuplicatesWithin = 3;
 /// rad, and mm. The error of a direction taken from two hits, and what scattering adds to it.
 inline constexpr float kChordAngle = 2e-3f, kChordAnglePerCurvature = 6;
 /// mm. Two hits that are closer in depth lie on one sensor.
@@ -141,8 +142,8 @@ inline constexpr float kLateStartScore = -7, kDisplacedStartScore = -0.8f;
 inline constexpr int kMaxMissed = 2;
 /// mm.
 inline constexpr float kBeamWidth = 0.03f;
-/// mm. Heavy flavour passes about this far from the beam, and a track may be further if its d0 is
-/// this many sigmas.
+/// mm. Heavy flavour iterations about this far from the beam, and a track may be further if its d0
+/// is this many sigmas.
 inline constexpr float kTypicalD0 = 0.15f, kOffBeamSigmas = 2;
 /// Some prompt tracks come from heavy flavour.
 inline constexpr float kOffBeamScore = -2.2f;
@@ -157,7 +158,7 @@ inline constexpr float kDropScore = -2.4f, kSoftDropScore = -3.1f, kDisplacedDro
 inline constexpr float kLeastCandidateScore = -1, kLeastSoftScore = 1.8f;
 /// Likewise a prompt one that stops early or starts late, as most chance ones do.
 inline constexpr float kLeastPartialScore = 3;
-/// A whole track with this score claims its hits at once.
+/// A whole track with this score accepted its hits at once.
 inline constexpr float kSureScore = 12;
 /// It may have had this many close calls, unless it is as stiff as a jet's core: 1/mm.
 inline constexpr float kSureCloseCalls = 1.2f, kJetCurvature = 1.2e-4f;
@@ -167,10 +168,10 @@ inline constexpr float kSureFlawedScore = 18;
 inline constexpr float kLeastOwnHits = 5, kMaxSharedShare = 0.5f;
 /// mm. Unless its z0 is less sure than this: then it has yet to find its pixels.
 inline constexpr float kSureZ0Error = 10;
-/// At the end of a pass these odds are enough, wherever the collisions were.
+/// At the end of an iteration these odds are enough, wherever the collisions were.
 inline constexpr float kLikelyOdds = 5;
 /// A second hit on an overlapping sensor.
-inline constexpr float kMateScore = 1;
+inline constexpr float kOverlapScore = 1;
 /// mm. A track whose z0 is less sure does not mark a collision.
 inline constexpr float kUsefulZ0Error = 2;
 /// mm. What those tracks spread by, and the scale on which the beam region is smooth.
@@ -181,7 +182,7 @@ inline constexpr float kMostUnseen = 0.25f, kUnseenTracks = 5;
 inline constexpr float kUnseenPerLone = 4, kLoneDistance = 0.25f;
 /// So many tracks show where the beam region ends.
 inline constexpr int kTracksThatSpanTheBeam = 500;
-/// The share of them that stray beyond either end, for stiff and for soft passes.
+/// The share of them that stray beyond either end, for stiff and for soft iterations.
 inline constexpr float kStrayShare = 0.003f, kSoftStrayShare = 0.001f;
 /// mm. The margin beyond the rest, which shrinks as they spread.
 inline constexpr float kMostRegionMargin = 25, kLeastRegionMargin = 3, kMarginPerLength = 0.1f;
@@ -200,15 +201,15 @@ inline constexpr float kLeastSoftLastScore = 0.6f;
 
 // Forks.
 
-/// A peak follows the second nearest hit too if its score is within this.
-inline constexpr float kForkScore = 1.3f;
+/// A branch follows the second nearest hit too if its score is within this.
+inline constexpr float kBranchScore = 1.3f;
 /// It does so from this score on, and until it has had this many close calls.
-inline constexpr float kLeastForkingScore = 3, kLeastRivalScore = 2, kMaxCloseCalls = 2;
-/// A peak of this score whose next hit scores less than that may have kinked.
+inline constexpr float kLeastBranchingScore = 3, kLeastRivalScore = 2, kMaxCloseCalls = 2;
+/// A branch of this score whose next hit scores less than that may have kinked.
 inline constexpr float kLeastKinkingScore = 5.5f, kSuspectScore = 0;
 inline constexpr int kMaxKinks = 3;
-/// By how many times the pass's limit an electron's curvature may jump, and the most chance hits
-/// that the search for it may meet.
+/// By how many times the iteration's limit an electron's curvature may jump, and the most chance
+/// hits that the search for it may meet.
 inline constexpr float kRadiationJump = 3, kMaxRadiationChance = 0.05f;
 /// GeV across the track, and rad: elastic scattering on a light nucleus.
 inline constexpr float kKinkGeV = 0.06f, kMaxKinkAngle = 0.15f;
@@ -217,7 +218,7 @@ inline constexpr float kKinkGate = 6, kLeastKinkChi2 = 0.05f;
 inline constexpr float kMaxKinkChance = 100;
 /// About one crossing in sixty kinks.
 inline constexpr float kKinkScore = -5;
-/// How far a kinked peak may fall behind the one that stopped there, until its next hits.
+/// How far a kinked branch may fall behind the one that stopped there, until its next hits.
 inline constexpr float kKinkCredit = 5;
 /// A kink that changes the curvature by less than this share gains that score.
 inline constexpr float kElasticChange = 0.15f, kElasticScore = 4;
@@ -248,15 +249,15 @@ inline constexpr float kTurnRadiusSlack = 0.04f, kTurnLossPerX0 = 1;
 /// Two tracks are taken for one looper's only if unrelated ones would match this rarely.
 inline constexpr float kMaxTurnChance = 0.05f;
 
-// Shadows: tracks of another's spare hits.
+// Duplicates: tracks of another's spare hits.
 
 /// The most layers of one; the share by which its slope may differ; mm that its hits may be off.
-inline constexpr float kMostShadowLayers = 6, kShadowSlope = 0.02f, kShadowMm = 0.25f;
+inline constexpr float kMostDuplicateLayers = 6, kDuplicateSlope = 0.02f, kDuplicateMm = 0.25f;
 
 // Caps on the work, which only a dense jet reaches.
 
 /// The best ones; dropping the rest is not counted.
-inline constexpr int kTrialsPerHit = 40, kSoftTrialsPerHit = 6;
+inline constexpr int kSeedsPerHit = 40, kSoftSeedsPerHit = 6;
 inline constexpr int kMaxPartners = 4096, kMaxAgreements = 8192;
 inline constexpr int kMaxWindowHits = 16384, kMaxCaught = 1024;
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "constants.hpp"
+#include "physics/constants.hpp"
 #include "unhelix/interrupt.hpp"
 
 namespace unhelix::vertexing {

@@ -1,7 +1,7 @@
 // A track as the helix that it follows near a vertex.
 #pragma once
 
-#include "tracking/field.hpp"
+#include "physics/field.hpp"
 #include "unhelix/vertexing.hpp"
 #include "vertexing/crossings.hpp"
 #include "vertexing/matrix.hpp"

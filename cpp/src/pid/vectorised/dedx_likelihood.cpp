@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "constants.hpp"
+#include "physics/constants.hpp"
 #include "simd/simd.hpp"
 #include "unhelix/dedx.hpp"
 #include "unhelix/interrupt.hpp"

@@ -1,0 +1,46 @@
+// The fit of an event's tracks.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <span>
+
+#include "tracking/geometry/geometry.hpp"
+#include "tracking/team.hpp"
+#include "unhelix/seeder.hpp"
+
+namespace unhelix {
+
+struct FitInput {
+  const Geometry& geometry;
+  const Seeder::Config& config;
+  const Points& points;
+  std::span<const float> masses;  ///< GeV: one for all tracks, or one each
+  float extra_spread = 0;         ///< added in quadrature to every resolution, mm
+  bool residuals = false;         ///< fill `Tracks::residuals`, and take no hit for an outlier
+  std::span<const float> extra_variances = {};  ///< if any, for each of `Tracker::layers`, mm^2
+};
+
+/// Replace the tracks' parameters by those of a fit, and fill their covariance and outliers. It
+/// reads only `offsets`, `hits`, `layers` and `slides`; a track needs three hits. An
+/// `extra_spread` that leaves many tracks fitting badly is raised.
+void fit_tracks(FitInput input, Team& team, Tracks& tracks);
+
+/// Unfitted tracks of these hits, each list put inside out. Throws std::invalid_argument for a
+/// list that cannot be a track.
+Tracks tracks_of(const Geometry& geometry, Isa isa, const Points& points, const HitLists& lists);
+
+/// The layers that were read out, as far as an event's tracks tell.
+using LayerSet = std::bitset<256>;
+
+/// Fit the tracks `which`. The quick fit marks in `unsettled` those that need the `careful` one.
+template <Isa isa>
+void fit_some(const FitInput& input, const LayerSet& read_out, std::span<const std::int32_t> which,
+              bool careful, Tracks& tracks, std::span<std::uint8_t> unsettled);
+
+/// The layer of each of the points `hits`, or 255 for one that lies on none.
+template <Isa isa>
+void find_layers(const Geometry& geometry, const Points& points, std::span<const std::int32_t> hits,
+                 std::span<std::uint8_t> layers);
+
+}  // namespace unhelix

@@ -1,0 +1,173 @@
+// The odds that three hits are a track's. See band.hpp for `bend` and `lean`.
+#pragma once
+
+#include "physics/vectorised/field.hpp"
+#include "tracking/seeds/vectorised/band.hpp"
+
+namespace unhelix::UNHELIX_ISA {
+
+struct Triplets {
+  Floats score, on_beam;  ///< as in `Seed`
+  Floats bend, bend_variance;
+  Floats sine, sine_tolerance;  ///< of the direction at the middle hit; within this, duplicates
+  Floats t, t_tolerance;        ///< likewise cot(theta)
+  Floats inner_sine;            ///< the first is by the outer pair, and this by the inner
+  Ints possible;
+};
+
+/// The change of the field between the beam and a place, as the radiation lengths that would turn a
+/// track as far from the beam.
+inline Floats uneven_field_x0(const Search& search, Floats r, Floats z) {
+  const Field& field = search.geometry.field;
+  if (field.uniform) return Floats{};
+  const Floats t = z / at_least(r, 1);
+  const Floats change = bending(field, r, z, t) - bending(field, 0.5f * r, 0.5f * z, t);
+  const float per_bend = 2 * 0.0136f / (kGeVPerTeslaMm * search.config.field);
+  return square(r * change * (1 / per_bend));
+}
+
+/// The density of a quantity that is flat in its logarithm, from `knee` to `limit` of either sign.
+inline Floats log_flat(Floats value, float knee, float limit) {
+  return (0.5f / std::log1p(limit / knee)) / (abs(value) + knee);
+}
+
+class TripletJudge {
+ public:
+  TripletJudge(const Search& search, int inner, int middle, int outer)
+      : search_(search),
+        inner_layer_(inner),
+        outer_layer_(outer),
+        inner_(search.geometry.surfaces[inner]),
+        middle_(search.geometry.surfaces[middle]),
+        outer_(search.geometry.surfaces[outer]),
+        max_bend_(0.5f * search.iteration.max_curvature * (1 + tuning::kCurvatureSlack)) {}
+
+  Triplets operator()(Position inner, Position middle, Position outer) const {
+    const Iteration& iteration = search_.iteration;
+    const Floats v = middle_.disc ? radius(middle) : middle.z;
+    for (Position* hit : {&inner, &middle, &outer}) {
+      hit->x -= search_.config.beam_x, hit->y -= search_.config.beam_y;
+    }
+    const Side in(inner, middle, inner), out(middle, outer, outer);
+    const Floats r = radius(middle), inverse_r = 1 / r;
+    const Floats inner_bend = in.miss * in.inverse_r * inverse_r;
+    const Floats outer_bend = out.miss * out.inverse_r * inverse_r;
+    const Floats per_lean = at_least((in.inverse_r - out.inverse_r) * inverse_r, 1e-12f);
+    const Floats lean = (inner_bend - outer_bend) / per_lean;
+    const Floats free_bend = outer_bend - lean * out.inverse_r * inverse_r;
+    const Floats rough_bend =
+        clamp(iteration.displaced ? free_bend : outer_bend, -max_bend_, max_bend_);
+
+    Triplets result;
+    result.t = out.chord.cot_theta(rough_bend * out.chord.length);
+    const Floats t = result.t, t2 = t * t,
+                 dip = in.chord.cot_theta(rough_bend * in.chord.length) - t;
+    result.sine = outer_bend * r, result.inner_sine = inner_bend * r;
+    const Floats sine2 = at_most(square(result.sine), 0.8f);
+
+    // What the resolutions do to the two chords' directions, and to their difference.
+    const Floats both = square(in.chord.inverse + out.chord.inverse);
+    const Floats outer_blur =
+        across_variance(outer_, sine2) * square(out.chord.inverse * out.inverse_r);
+    const Floats middle_blur = across_variance(middle_, sine2) * square(inverse_r);
+    const Floats bend_blur = outer_blur + middle_blur * square(out.chord.inverse);
+    const Floats blur = outer_blur + middle_blur * both +
+                        across_variance(inner_, sine2) * square(in.chord.inverse * in.inverse_r);
+    const Floats dip_blur = axial_variance(inner_, sine2, t2) * square(in.chord.inverse) +
+                            axial_variance(middle_, sine2, t2) * both +
+                            axial_variance(outer_, sine2, t2) * square(out.chord.inverse);
+
+    const Ints bin = bin_on(middle_, v);
+    const Floats scattering = azimuthal_scattering(
+        at_most(rough_sqrt(square(rough_bend) + bend_blur), max_bend_), t, search_.config.field);
+    const Floats kink = scattering * look_up(middle_.x0, bin) * obliquity(middle_, t);
+    const Floats kinked = kink * square(out.inverse_r), per_lean2 = square(per_lean);
+    const Floats strayed =
+        scattering * r * r *
+        (look_up(middle_.x0_before, bin) + uneven_field_x0(search_, r, middle.z));
+    const Floats lean_variance = strayed + (blur + kinked) / per_lean2;
+    const Floats dip_variance = dip_blur + kink * (1 + t2) + 1e-12f;
+
+    // The lean counts as far as it is measured better than it is limited.
+    const Floats allowed = square(iteration.max_d0) + strayed, w = out.inverse_r * inverse_r;
+    const Floats spread = iteration.displaced
+                              ? splat(square(iteration.max_d0))
+                              : likely_d0_variance(lean, lean_variance, iteration.max_d0);
+    const Floats trust = (spread + strayed) / (spread + lean_variance);
+    result.bend = outer_bend - trust * lean * w;
+    result.bend_variance = allowed * w * w + 4 * (bend_blur + kinked);
+    const Floats bend_error2 = bend_blur + kinked + trust * (lean_variance - strayed) * w * w;
+    result.sine_tolerance = tuning::kDuplicateSigmas * r * rough_sqrt(bend_blur + 0.25f * kinked);
+    result.t_tolerance = tuning::kDuplicateSigmas * rough_sqrt(0.5f * dip_variance);
+
+    const Floats beyond = at_least(abs(lean) - iteration.max_d0, 0);
+    const Floats chi2 = square(dip) / dip_variance + square(beyond) / lean_variance;
+    const Floats too_soft = abs(result.bend) - max_bend_;
+    result.possible =
+        (chi2 < iteration.gate()) &
+        (too_soft * abs(too_soft) <
+         square(iteration.displaced ? 2 * tuning::kDisplacedLimitSigmas : tuning::kLimitSigmas) *
+             bend_error2);
+
+    // The density of tracks in (bend, t, lean, dip), over that of chance pairs.
+    const Floats arc = iteration.displaced ? sqrt(at_least(r * r - lean * lean, 1)) : r;
+    const Floats z0 = middle.z - t * arc * (1 + square(rough_bend * arc) * (1 / 6.f));
+    const Floats tracks = prior(result.bend, bend_blur, lean, lean_variance, z0) * arc;
+    const Floats pairs = crowded(inner_layer_, inner_, inner, in, t) *
+                         crowded(outer_layer_, outer_, outer, out, t) * per_lean;
+    const Floats ratio = clamp(tracks / at_least(pairs, 1e-30f), 1e-15f, 1e15f);
+    result.on_beam =
+        iteration.displaced ? Floats{} : beam_score(lean, lean_variance, iteration.max_d0);
+    result.score =
+        rough_log(ratio) - 0.5f * rough_log(2 * kPi * dip_variance) - misfit(chi2) + result.on_beam;
+    return result;
+  }
+
+ private:
+  /// One pair of the triplet.
+  struct Side {
+    Side(const Position& from, const Position& to, const Position& partner)
+        : chord(from, to),
+          miss((from.x * chord.dy - from.y * chord.dx) * chord.inverse),
+          r(radius(partner)),
+          inverse_r(1 / r) {}
+
+    Chord chord;
+    Floats miss;          ///< of the beam, mm
+    Floats r, inverse_r;  ///< of the partner
+  };
+
+  /// Chance pairs per unit of bend and of cot(theta).
+  Floats crowded(int layer, const Surface& s, const Position& hit, const Side& side,
+                 Floats t) const {
+    const Floats inverse_rate = s.disc ? 1 / at_least(abs(t), 0.15f)
+                                       : 1 + 0.7f * at_most(square(side.miss * side.inverse_r), 1);
+    return crowding(search_.index, layer, s, s.disc ? side.r : hit.z, inverse_rate,
+                    splat(0.5f / kPi)) *
+           square(side.chord.length);
+  }
+
+  /// The density of the iteration's tracks in bend, lean and z0.
+  Floats prior(Floats bend, Floats bend_variance, Floats lean, Floats lean_variance,
+               Floats z0) const {
+    const Iteration& iteration = search_.iteration;
+    if (iteration.displaced) {
+      const float z0_width = tuning::kDisplacedZ0Width * iteration.max_z0;
+      return log_flat(bend, tuning::kStiffShare * max_bend_, max_bend_) *
+             log_flat(lean, tuning::kDisplacedD0Knee * iteration.max_d0, iteration.max_d0) *
+             (2 / kPi / z0_width) /
+             square(1 + square((z0 - search_.config.beam_z) * (1 / z0_width)));
+    }
+    const float bends = 2 * max_bend_ - iteration.min_curvature;
+    return (0.5f / (iteration.max_z0 + tuning::kBeamWidth)) /
+           (rough_sqrt(square(bends) + 2 * kPi * bend_variance) *
+            rough_sqrt(square(2 * iteration.max_d0) + 2 * kPi * lean_variance));
+  }
+
+  const Search& search_;
+  const int inner_layer_, outer_layer_;
+  const Surface &inner_, &middle_, &outer_;
+  const float max_bend_;
+};
+
+}  // namespace unhelix::UNHELIX_ISA
