@@ -6,8 +6,7 @@ from unhelix.studies.filter_samples import TRAINING_SPECTRUM, simulate_clusters
 
 
 def stage(events, pileup):
-    from filter_tracking import measure
-
+    from benchmarks.pixelfilter.tracking import measure
     from unhelix.acts import ChainSettings
     from unhelix.acts.stages.cluster_filter import DEFAULT_EFFICIENCY
 

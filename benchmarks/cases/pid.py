@@ -8,7 +8,7 @@ from unhelix import pid, sensor
 
 
 def stages(events, pileup):
-    from pid_odd import reconstruct
+    from benchmarks.pid.odd import reconstruct
 
     options = {"pileup": pileup} if pileup else {"source": "gun", "gun_pdg": 211}
     return reconstruct(events, tracking="fast", seed=77, **options)[1]["both stages"]

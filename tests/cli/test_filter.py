@@ -1,10 +1,12 @@
 import json
+import re
 
 import pytest
 
 from unhelix.cli import main
 from unhelix.pixelfilter import ClusterFilter
 from unhelix.pixelfilter.training import TrainingSet
+from unhelix.pixelfilter.working_points import FOLDS
 
 SMALL = ["--clusters", 3000, "--support-vectors", 32]
 
@@ -40,6 +42,18 @@ def test_files_that_trained_a_model_are_not_all_used_to_evaluate_it(tmp_path, sh
         assert run("evaluate", files, *options) == 0
         counts.append(read(tmp_path / "summary.json")["clusters"])
     assert counts == pytest.approx([12307 / 4, 12307], rel=0.05)
+
+
+def test_the_announced_point_is_the_stored_one(tmp_path, capsys):
+    model, sizes = tmp_path / "model.json", ["--clusters", 600, "--support-vectors", 16]
+    assert run("train", *sizes, "--device", "--out", model) == 0
+    figures = re.findall(r"([\d.]+)% \+- ([\d.]+)%", capsys.readouterr().out)
+    assert run("evaluate", "--model", model, "--no-compare", "--out", tmp_path) == 0
+    stored = read(tmp_path / "summary.json")["device"]["at_model_threshold"]
+    assert figures == [
+        (f"{100 * stored[name]:.1f}", f"{100 * stored[f'{name}_error']:.1f}")
+        for name in ("rejection", "efficiency")
+    ]
 
 
 def test_a_model_trained_for_the_device_keeps_its_rejection_and_working_point_there(tmp_path):
@@ -101,7 +115,7 @@ def test_an_interrupted_tuning_resumes_to_the_same_result(tmp_path, monkeypatch,
     assert "was begun with placement" in capsys.readouterr().err
     assert run("tune", *options, "--out", broken, "--resume", "--device") == 1
     assert run("tune", *options, "--out", broken, "--resume") == 0
-    assert len(calls) == 4 + 7 + 1
+    assert len(calls) == 4 + 7 + 1 + FOLDS
     assert read(broken / "trials.json")["kind"] == "filter trials"
     trials = read(broken / "trials.json")["trials"]
     assert trials == read(whole / "trials.json")["trials"]

@@ -10,6 +10,7 @@ import uproot
 from unhelix import InputError, detectors, sensor
 from unhelix.cli import main
 from unhelix.io.charges import read_charged_tracks
+from unhelix.io.tracks import recorded_events
 from unhelix.species import GEV_PER_TESLA_MM
 
 GAINS, N = np.array([0.8, 1.25, 1.0, 1.1]) / 300, 4000
@@ -49,6 +50,52 @@ def test_score_fits_gains_and_its_fit_can_be_used_again(columns, tmp_path):
     earlier = ["--likelihood", str(tmp_path / "out/likelihood.json")]
     assert main([*command, str(tmp_path / "again.parquet"), *earlier]) == 0
     np.testing.assert_array_equal(ak.from_parquet(tmp_path / "again.parquet").prob_kaon, stated)
+
+
+def hit_rows(path, event_column, momentum, order=slice(None), **more):
+    """Three events of ten tracks with four hits. Track ids start again in each event."""
+    track = np.arange(30).repeat(4)
+    hits = {event_column: track // 10, "track_id": track % 10, "charge": 1e4 + track}
+    hits |= {"path": np.full(120, 0.125), "momentum": np.resize(momentum, 30)[track]} | more
+    pyarrow.parquet.write_table(pa.table({k: v[order] for k, v in hits.items()}), path)
+    return path
+
+
+@pytest.mark.parametrize("name", ["evt", "EventNumber", "event_nr"])
+def test_the_event_column_has_the_names_that_find_knows(tmp_path, name):
+    tracks = read_charged_tracks(hit_rows(tmp_path / "h.parquet", name, np.arange(1, 31)))
+    assert tracks.sample.momentum.tolist() == list(range(1, 31))
+    assert tracks.events.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("momentum", "more", "cause"),
+    [
+        (np.arange(1, 31), {}, "track 0 disagree about its momentum: 1 and 11"),
+        (1, {"pdg": np.repeat([211, 321], 60)}, "disagree about its pdg"),
+        (1, {}, "10 track ids come back in 30 separate groups"),
+    ],
+)
+def test_tracks_of_different_events_are_never_joined(tmp_path, momentum, more, cause):
+    path = hit_rows(tmp_path / "h.parquet", "spill", momentum, **more)
+    with pytest.raises(InputError, match=f"{cause}.*--columns event_id=NAME"):
+        read_charged_tracks(path)
+    assert len(read_charged_tracks(path, {"event_id": "spill"}).sample) == 30
+
+
+def test_hits_of_one_event_may_come_in_any_order(tmp_path):
+    by_layer = np.arange(40).reshape(10, 4).T.ravel()
+    path = hit_rows(tmp_path / "h.parquet", "spill", 1, by_layer)
+    assert np.diff(read_charged_tracks(path).sample.offsets).tolist() == [4] * 10
+
+
+@pytest.mark.parametrize("out", ["t.root", "t.parquet"])
+def test_events_without_a_track_are_recorded(columns, tmp_path, out):
+    tracks = ak.unflatten(ak.zip(columns, depth_limit=1)[:60], [20, 0, 40])
+    ak.to_parquet(ak.zip({"evt": [7, 8, 9], "Tracks": tracks}, depth_limit=1), tmp_path / "in.pq")
+    command = ["pid", "score", str(tmp_path / "in.pq"), "--out", str(tmp_path / out)]
+    assert main(command) == 0
+    assert recorded_events(tmp_path / out).tolist() == [7, 8, 9]
 
 
 def test_rows_may_be_tracks_events_or_hits(columns, tmp_path):

@@ -1,6 +1,7 @@
 """`unhelix filter train | tune | evaluate | export`."""
 
 import argparse
+import math
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import Any
 from unhelix import sensor
 from unhelix.cli.options import add_output, add_settings, read_settings
 from unhelix.errors import InputError
-from unhelix.pixelfilter import AnalogueDevice, ClusterFilter, evaluation, performance, trainer
+from unhelix.pixelfilter import AnalogueDevice, ClusterFilter, evaluation, trainer
 from unhelix.pixelfilter.evaluation import EvaluationSettings
-from unhelix.pixelfilter.metrics import PAPER_EFFICIENCY
+from unhelix.pixelfilter.metrics import PAPER_EFFICIENCY, at_threshold
 from unhelix.pixelfilter.model import shipped_models
 from unhelix.pixelfilter.placement import Placement
 from unhelix.pixelfilter.training import TrainingSettings
+from unhelix.pixelfilter.working_points import scores_on
 from unhelix.storage.output import format_table, refuse_existing
 from unhelix.studies.filter_samples import Samples, Source, made_with, simulate_clusters, unseen_by
 
@@ -109,15 +111,21 @@ def _samples(args: argparse.Namespace) -> Samples:
     return Samples(source, read_settings(args, TrainingSettings))
 
 
+def _with_error(figures: dict[str, float], name: str) -> str:
+    return f"{figures[name]:.1%} +- {figures[f'{name}_error']:.1%}"
+
+
 def _announce(model: ClusterFilter, samples: Samples, efficiency: float) -> None:
+    """Say what the cut that the model stores for `efficiency` does on the test sample."""
     test = samples.test
-    X = model.features.of(test)
-    scores = trainer.scores_on(model.device, model.machine, X, samples.settings.seed)
-    found = performance(scores, test.pt, efficiency)
+    scores = scores_on(model.device, model.machine, model.features.of(test), samples.settings.seed)
+    found = at_threshold(scores, test.pt, model.threshold(efficiency))
+    error = math.sqrt(efficiency * (1 - efficiency) / model.provenance["effective_clusters"])
     print(
-        f"{len(model.machine.support)} support vectors reject {found.rejection:.1%} +- "
-        f"{found.rejection_error:.1%} at {found.efficiency:.1%} signal efficiency, "
-        f"on {len(test)} other clusters{' on the device' if model.device else ''}"
+        f"With the stored cut, {len(model.machine.support)} support vectors reject "
+        f"{_with_error(found, 'rejection')} at {_with_error(found, 'efficiency')} signal "
+        f"efficiency, on {len(test)} other clusters{' on the device' if model.device else ''}.\n"
+        f"That cut was set to keep {efficiency:.1%}, with a statistical error of {error:.1%}."
     )
 
 
@@ -167,14 +175,15 @@ def _evaluate(args: argparse.Namespace) -> None:
         varied=varied,
         overwrite=args.overwrite,
     )
-    print(f"rejection at {summary['efficiency']:.1%} signal efficiency:")
+    print(f"rejection with the cut set afresh, for {summary['efficiency']:.1%} signal efficiency:")
     rows = {"mixed kernel": summary, "on the device": summary["device"]}
     rows |= summary.get("classifiers", {})
-    table = {k: f"{v['rejection']:.1%} +- {v['rejection_error']:.1%}" for k, v in rows.items()}
+    table = {name: _with_error(figures, "rejection") for name, figures in rows.items()}
     print(format_table(table))
-    own = summary["at_model_threshold"]
+    own = (summary["device"] if model.device else summary)["at_model_threshold"]
     print(
-        f"the model's stored cut keeps {own['efficiency']:.1%} and rejects {own['rejection']:.1%}"
+        f"the model's stored cut keeps {_with_error(own, 'efficiency')} and rejects "
+        f"{_with_error(own, 'rejection')}{' on the device' if model.device else ''}"
     )
     if summary["f1"] is not None:
         figures = (f"{x} {summary[x]:.3f}" for x in ("accuracy", "precision", "recall", "f1"))

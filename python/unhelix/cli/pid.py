@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="charge=NAME,...",
-        help="your names for charge, path (mm), momentum (GeV), group, saturated and others",
+        help="your names for charge, path (mm), momentum (GeV), group, event_id and others",
     )
     action.add_argument("--tree", help="the TTree or RNTuple, if the file has several")
     add_output(action, "a folder, or a .root or .parquet file", "pid-score")

@@ -73,8 +73,7 @@ class Calibration:
     `quantiles[i, j, k]` belongs to `beta_gamma[i]` and `path[j]`, in mm, and lies at the
     probability of `scores[k]` standard deviations. `unhelix pid calibrate` makes one.
 
-    `--clusters 10000` remakes the shipped ones, with `--field 3.8` for `smart-pixel` and 20000
-    clusters for `silicon`.
+    `python -m training.dedx_calibrations` remakes the shipped ones.
     """
 
     sensor: Mapping[str, Any]

@@ -74,15 +74,6 @@ def _measure(scores: Floats, clusters: Clusters, efficiency: float) -> dict[str,
     }
 
 
-def _at_own_threshold(scores: Floats, clusters: Clusters, cut: float) -> dict[str, float]:
-    """What the cut stored in the model does, where the rest sets the cut on the sample itself."""
-    signal, weights = np.abs(clusters.pt) > SIGNAL_PT, TRACKED.weights(clusters.pt)
-    return {
-        "efficiency": float(np.average(scores[signal] >= cut, weights=weights[signal])),
-        "rejection": float(np.average(scores[~signal] < cut, weights=weights[~signal])),
-    }
-
-
 def _comparisons(
     samples: SampleSet, test: Clusters, efficiency: float, device: AnalogueDevice
 ) -> dict[str, Any]:
@@ -146,7 +137,7 @@ def evaluate(
     summary |= metrics.classification(
         scores, test.pt, summary["threshold"], peers.settings.label_pt
     )
-    X = model.features.of(test)
+    X, stored = model.features.of(test), model.threshold(efficiency)
     on_device = device.decision_function(model.machine, X, seed=peers.settings.seed)
     summary |= {
         "source": kind,
@@ -156,12 +147,12 @@ def evaluate(
         "signal_clusters": int(np.sum(np.abs(test.pt) > SIGNAL_PT)),
         "spectrum_covered": TRACKED.coverage(test.pt),
         "model_support_vectors": len(model.machine.support),
-        "at_model_threshold": _at_own_threshold(scores, test, model.threshold(efficiency)),
+        "at_model_threshold": metrics.at_threshold(scores, test.pt, stored),
         "rejection_by_pt": metrics.rejection_by_pt(scores, test.pt, summary["threshold"]),
         "device": asdict(device)
         | asdict(metrics.performance(on_device, test.pt, efficiency))
         | {"power": device.power(model.machine), "trained_for": model.device == device}
-        | {"at_model_threshold": _at_own_threshold(on_device, test, model.threshold(efficiency))},
+        | {"at_model_threshold": metrics.at_threshold(on_device, test.pt, stored)},
     }
     if settings.compare:
         summary |= _comparisons(peers, test, efficiency, device)

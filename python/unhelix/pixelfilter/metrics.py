@@ -38,7 +38,8 @@ def _columns(score: ArrayLike, pt: ArrayLike) -> tuple[Floats, Floats]:
     return scores, sizes
 
 
-def _effective_size(weights: Floats) -> float:
+def effective_size(weights: Floats) -> float:
+    """The size of an unweighted sample with the same statistical power."""
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
@@ -74,10 +75,10 @@ def performance(
         return float(np.average(soft < below, weights=by[~signal]))
 
     rejection = dropped(cut)
-    spread = math.sqrt(efficiency * (1 - efficiency) / _effective_size(weights[signal]))
+    spread = math.sqrt(efficiency * (1 - efficiency) / effective_size(weights[signal]))
     shifted = np.clip([efficiency - spread, efficiency + spread], 1e-9, 1)
     tight, loose = map(dropped, thresholds(scores, sizes, shifted, spectrum))
-    counting = math.sqrt(rejection * (1 - rejection) / _effective_size(weights[~signal]))
+    counting = math.sqrt(rejection * (1 - rejection) / effective_size(weights[~signal]))
     return Performance(
         threshold=cut,
         efficiency=float(np.average(scores[signal] >= cut, weights=weights[signal])),
@@ -85,6 +86,23 @@ def performance(
         rejection_error=math.hypot(counting, (tight - loose) / 2),
         rejection_pythia=dropped(cut, PYTHIA_PIONS.weights(sizes)),
     )
+
+
+def at_threshold(score: ArrayLike, pt: ArrayLike, threshold: float) -> dict[str, float]:
+    """The efficiency and the rejection of a given cut, each with its statistical error."""
+    scores, sizes = _columns(score, pt)
+    signal, weights, kept = sizes > SIGNAL_PT, TRACKED.weights(sizes), scores >= threshold
+    found = {}
+    for name, side, rows, right in (
+        ("efficiency", "above", signal, kept),
+        ("rejection", "below", ~signal, ~kept),
+    ):
+        if not rows.any():
+            raise InputError(f"no cluster is {side} {SIGNAL_PT} GeV, so {name} cannot be measured")
+        share, n = np.average(right[rows], weights=weights[rows]), effective_size(weights[rows])
+        likely = (share * n + 1) / (n + 2)  # so that a share of 0 or 1 has an error too
+        found |= {name: float(share), f"{name}_error": math.sqrt(likely * (1 - likely) / n)}
+    return found
 
 
 def classification(

@@ -39,15 +39,7 @@ class ClusterFilter:
     where the cut lies. The working point is a signal efficiency, not the score's sign. Single
     pixels are judged like other clusters, since a stiff track can make one.
 
-    | Shipped model | Made by `unhelix filter train` with |
-    |---|---|
-    | `smart-pixel` | no options |
-    | `smart-pixel-device` | `--device` |
-    | `smart-pixel-slices` | `--slices --support-vectors 1024 --gamma 0.25 --soft-weight 0.06` |
-    | `odd-layer-1` | `--odd-layer 1 --support-vectors 64 --gamma 0.3 --soft-weight 0.05` |
-    | `odd-layer-2` | `--odd-layer 2 --support-vectors 128` |
-    | `odd-layer-3` | `--odd-layer 3 --support-vectors 64 --gamma 0.15 --soft-weight 0.2` |
-    | `odd-layer-4` | the same with `--odd-layer 4` |
+    `python -m training.filter_models` remakes the shipped models.
     """
 
     machine: Machine
@@ -77,7 +69,7 @@ class ClusterFilter:
 
     def threshold(self, efficiency: float) -> float:
         """The cut on the score that keeps this share of the clusters above 2 GeV."""
-        if not self.efficiencies[0] <= efficiency <= 1:
+        if not self.efficiencies[0].round(9) <= efficiency <= 1:
             raise InputError(
                 f"signal efficiency must be between {self.efficiencies[0]:.2g} and 1, "
                 f"got {efficiency}"

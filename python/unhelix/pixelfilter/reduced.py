@@ -8,6 +8,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import solve
 from scipy.optimize import minimize_scalar
 from sklearn.cluster import KMeans
@@ -46,28 +47,27 @@ class _Primal:
     cost: Floats
     penalty: Floats
 
-    def basis(self, rows: slice) -> Floats:
+    def basis(self, rows: NDArray[np.intp]) -> Floats:
         values = self.kernel(self.support, self.X[rows])
         return np.vstack([values, np.ones(values.shape[1])])
-
-    def blocks(self, stop: int) -> list[slice]:
-        return [slice(start, start + BLOCK) for start in range(0, stop, BLOCK)]
 
     def value(self, w: Floats, f: Floats) -> float:
         return float(w @ self.penalty @ w / 2 + self.cost @ np.maximum(0, 1 - self.sign * f) ** 2)
 
     def newton_step(self, w: Floats, f: Floats) -> Floats:
-        slack = np.maximum(0, 1 - self.sign * f)
-        slope, bend = -2 * self.cost * self.sign * slack, np.sqrt(2 * self.cost * (slack > 0))
-        gradient, curvature, seen = self.penalty @ w, np.zeros_like(self.penalty), 0
-        for rows in self.blocks(len(f)):
-            basis = self.basis(rows)
-            gradient += basis @ slope[rows]
-            if seen < SAMPLES_PER_CURVATURE * len(w):
-                basis *= bend[rows]
+        """Only the samples inside the margin have a slope or a curvature."""
+        inside = np.flatnonzero(self.sign * f < 1)
+        slope = 2 * self.cost[inside] * (f[inside] - self.sign[inside])
+        gradient, curvature = self.penalty @ w, self.penalty.copy()
+        sampled = min(SAMPLES_PER_CURVATURE * len(w), len(f))
+        for start in range(0, len(inside), BLOCK):
+            rows, slopes = inside[start : start + BLOCK], slope[start : start + BLOCK]
+            # The kernel is symmetric, so this sum over samples is the score of each support vector.
+            block = Machine(self.kernel, self.X[rows], slopes, 0.0)
+            gradient += np.append(block.decision_function(self.support), slopes.sum())
+            if len(rows := rows[rows < sampled]):
+                basis = self.basis(rows) * np.sqrt(2 * self.cost[rows] * len(f) / sampled)
                 curvature += basis @ basis.T
-                seen += basis.shape[1]
-        curvature = curvature * (len(f) / seen) + self.penalty
         curvature += np.eye(len(w)) * 1e-12 * np.trace(curvature)
         return -solve(curvature, gradient, assume_a="pos")
 

@@ -6,23 +6,17 @@ from pathlib import Path
 import unhelix
 from unhelix.errors import InputError
 from unhelix.pixelfilter.device import AnalogueDevice
-from unhelix.pixelfilter.machine import Floats, Machine
-from unhelix.pixelfilter.metrics import PAPER_EFFICIENCY, performance, thresholds
+from unhelix.pixelfilter.metrics import PAPER_EFFICIENCY, performance
 from unhelix.pixelfilter.model import EFFICIENCIES, ClusterFilter
 from unhelix.pixelfilter.training import SampleSet, TrainingSet, TrainingSettings
 from unhelix.pixelfilter.widths import widths
+from unhelix.pixelfilter.working_points import scores_on, working_points
+from unhelix.storage import ownership
 from unhelix.storage.modelfile import stamp
 from unhelix.storage.output import PathLike, refuse_existing, staged_folder, write_summary
 
 STUDY = "study.sqlite"
 TUNING_OUTPUTS = ("model.json", "trials.json")
-
-
-def scores_on(device: AnalogueDevice | None, machine: Machine, X: Floats, seed: int) -> Floats:
-    """The scores on `device`, with its noise, or else in ideal arithmetic."""
-    if device:
-        return device.decision_function(machine, X, seed=seed)
-    return machine.decision_function(X)
 
 
 def train(
@@ -35,22 +29,23 @@ def train(
     `settings` may vary the kernel.
     """
     settings, source = settings or samples.settings, samples.source
-    data, held_out = TrainingSet.of(samples.training, settings), samples.calibration
+    data = TrainingSet.of(samples.training, settings)
     machine = data.machine(settings, device)
-    scores = scores_on(device, machine, data.features.of(held_out), settings.seed + 1)
-    cuts = thresholds(scores, held_out.pt, EFFICIENCIES)
+    points = working_points(samples, data, machine, settings, device)
     provenance = {
         "unhelix": unhelix.__version__,
         "source": source.describe(),
         "training": asdict(settings),
         "widths": widths(samples.training, source.placement).tolist(),
+        "effective_clusters": points.effective_clusters,
     }
-    sensor = source.sensor.to_dict()
+    sensor, cuts = source.sensor.to_dict(), points.cuts
     return ClusterFilter(
         machine, data.features, EFFICIENCIES, cuts, sensor, source.placement, provenance, device
     )
 
 
+@ownership.command()
 def tune(
     samples: SampleSet,
     folder: PathLike,

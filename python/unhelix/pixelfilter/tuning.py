@@ -32,7 +32,9 @@ RANDOM_TRIALS = 8  # before the Parzen estimator takes over
 
 def _open(path: Path, identity: Mapping[str, Any]) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    url = URL.create("sqlite", database=str(path)).render_as_string()
+    # The caller holds our own lock on the study. SQLite's fails on file systems that have none.
+    query = {"uri": "true", "nolock": "1"}
+    url = URL.create("sqlite", database=path.absolute().as_uri(), query=query).render_as_string()
     try:
         study = optuna.create_study(
             storage=url, study_name=_NAME, direction="maximize", load_if_exists=True

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 import unhelix
 from unhelix.errors import InputError
+from unhelix.io import event_list
 from unhelix.io.charges import read_charged_tracks
 from unhelix.io.tables import PARQUET_SUFFIXES
 from unhelix.pid import Likelihood
@@ -73,19 +74,35 @@ def score_file(
     with staged_folder(files[0].parent, overwrite=overwrite) as scratch:
         table, report, summary, fitted = (scratch / file.name for file in files)
         about = stamp("identified tracks", 1) | {"provenance": provenance}
-        _write(table, tracks.labels | {"momentum": tracks.sample.momentum} | found, about)
+        rows = tracks.labels | {"momentum": tracks.sample.momentum} | found
+        _write(table, rows, tracks.events, about)
         write_report(report, f"unhelix pid score: {Path(source).name}", closure.sections())
         likelihood.save(fitted)
         figures = stamp("pid summary", 1) | provenance | closure.summary() | {"withheld": withheld}
         return dict(write_summary(summary, figures))
 
 
-def _write(path: Path, columns: Mapping[str, NDArray[Any]], about: Mapping[str, Any]) -> None:
+def _write(
+    path: Path,
+    columns: Mapping[str, NDArray[Any]],
+    events: NDArray[np.uint64] | None,
+    about: Mapping[str, Any],
+) -> None:
     if path.suffix.lower() == ".root":
+        # ROOT would read a single byte as a character.
+        wide = {k: v.astype(np.int32) if v.itemsize == 1 else v for k, v in columns.items()}
+        trees = {"tracks": wide} | (
+            {} if events is None else {event_list.TREE: {"event_id": events}}
+        )
         with root_file(path, about) as file:
-            tree = file.mktree("tracks", {name: each.dtype for name, each in columns.items()})
-            tree.extend({name: np.ascontiguousarray(each) for name, each in columns.items()})
+            for name, branches in trees.items():
+                tree = file.mktree(name, {key: each.dtype for key, each in branches.items()})
+                tree.extend({key: np.ascontiguousarray(each) for key, each in branches.items()})
     else:
         import pyarrow.parquet
 
-        pyarrow.parquet.write_table(pyarrow.table(columns, metadata={FORMAT: to_json(about)}), path)
+        table = pyarrow.table(columns, metadata={FORMAT: to_json(about)})
+        with pyarrow.parquet.ParquetWriter(path, table.schema, use_dictionary=False) as writer:
+            writer.write_table(table)
+            if events is not None:
+                event_list.record_events(writer, events)

@@ -1,6 +1,9 @@
 """Matplotlib figures of a fixed layout, as the pictures of a report."""
 
+import gc
 import io
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from unhelix.validation.plots import Axes
@@ -18,11 +21,17 @@ _STYLE: dict[Any, Any] = {
 _BOTTOM, _TOP, _RIGHT, _X_LABEL, _Y_LABEL = 0.48, 0.2, 0.2, 0.22, 0.19
 
 
-def report_style() -> Any:
+@contextmanager
+def report_style() -> Iterator[None]:
     """The context in which a `Canvas` is made and drawn."""
-    from matplotlib import rc_context
+    with ExitStack() as stack:
+        if gc.isenabled():  # matplotlib makes so many objects that collecting takes a tenth of it
+            gc.disable()
+            stack.callback(gc.enable)
+        from matplotlib import rc_context
 
-    return rc_context(_STYLE)
+        stack.enter_context(rc_context(_STYLE))
+        yield
 
 
 class Canvas:
