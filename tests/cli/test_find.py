@@ -196,11 +196,13 @@ def test_mistake_gets_one_line_and_changes_nothing(find, events, tmp_path, line,
     assert (tmp_path / "bare.csv").read_text() == "x,y,z\n70,0,0\n"
 
 
-def save_collision(folder, field, n=20, charges=True, far_share=1.0):
+def save_collision(folder, field, n=20, charges=True, far_share=1.0, outermost=0):
     hits, p = collision(ODD, n, np.random.default_rng(2), field=field)
     save(folder, 0, "hits", hit_table(hits) | {"particle_id": hits.particle + 1})
     momentum = p["pt"] * [np.cos(p["phi"]), np.sin(p["phi"]), np.sinh(p["eta"])]
-    momentum *= np.where(abs(p["eta"]) > 1.3, far_share, 1)  # the same curve in a weaker field
+    depth = np.array([np.mean(np.abs(hits.z[hits.particle == i])) for i in range(n)])
+    far = depth > np.quantile(depth, 1 - outermost)
+    momentum *= np.where(far, far_share, 1)  # the same curve in a weaker field
     particles = dict(zip(["px", "py", "pz"], momentum, strict=True))
     particles |= {"particle_id": np.arange(n) + 1} | ({"q": p["charge"]} if charges else {})
     save(folder, 0, "particles", particles)
@@ -213,11 +215,12 @@ def test_truth_that_contradicts_the_field_names_the_right_one(find, tmp_path, fi
     assert f"imply a field of {field} T" in find(f"in --detector odd --out t.csv {options}", 1)
 
 
-@pytest.mark.parametrize("share", [1.0, 0.8])
-def test_a_field_that_weakens_toward_the_ends_is_not_called_confirmed_there(find, tmp_path, share):
-    save_collision(tmp_path / "in", 2.0, n=150, far_share=share)
-    printed = find("in --no-report --detector odd --out t.csv")
-    assert ("20% or more weaker" in printed) if share < 1 else ("weaker" not in printed)
+@pytest.mark.parametrize("outermost", [0.4, 0.08])
+def test_a_field_that_weakens_toward_the_ends_is_refused(find, tmp_path, outermost):
+    save_collision(tmp_path / "in", 2.0, n=400, far_share=0.8, outermost=outermost)
+    assert "is 20% weaker" in find("in --field 2 --detector odd --out t.csv", 1)
+    save_collision(tmp_path / "in", 2.0, n=400)
+    assert "confirmed" in find("in --no-report --detector odd --out t.csv")
 
 
 def test_the_field_is_stated_or_confirmed_and_never_assumed(find, tmp_path):

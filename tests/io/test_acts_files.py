@@ -30,7 +30,7 @@ def written(tmp_path_factory):
 
     folder, level = tmp_path_factory.mktemp("acts"), acts.logging.ERROR
     entry = '{"volume": %d, "value": {"smearing": [%s]}}'
-    entries = [entry % (v, f"{GAUSS % 0}, {GAUSS % 1}") for v in PIXELS]
+    entries = [entry % (v, f"{GAUSS % 0}, {GAUSS % 1}, {GAUSS % 5}") for v in PIXELS]
     entries += [entry % (v, GAUSS % 0) for v in STRIPS]
     (folder / "smearing.json").write_text(SMEARING % ", ".join(entries))
     detector = ex.GenericDetector(logLevel=level)
@@ -95,12 +95,34 @@ def test_measured_hits_lie_at_the_simulated_ones_and_share_their_particles(writt
         assert pixel_hits(event) == pytest.approx(pixel_hits(true), abs=0.1)
 
 
-def test_folder_is_read_once_and_single_strips_are_left_out(written):
-    files = HitFiles(written / "csv")
-    assert [file.name[15:] for file in files.files] == ["measurements.csv"] * 2
-    for event in files:
-        assert set(event.volume.tolist()) <= set(PIXELS)
-        assert len(event.left_out) > 50
+def test_folder_is_read_once(written):
+    assert [file.name[15:] for file in HitFiles(written / "csv").files] == ["measurements.csv"] * 2
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_simulated_hits_lie_along_their_single_strips(written, form):
+    true = next(iter(HitFiles(written / "csv/event000000000-hits.csv")))
+    event = next(iter(HitFiles(written / form, sensors=written / "csv/detectors.csv")))
+    strips, simulated = (np.isin(each.volume, STRIPS) for each in (event, true))
+    place = (event.x + 1j * event.y)[strips]
+    offset = ((true.x + 1j * true.y)[simulated] - place) * abs(place) / place  # outward, and in phi
+    on_disc = event.volume[strips] != 13
+    v = np.where(on_disc, offset.real, true.z[simulated] - event.z[strips])
+    turned = (v + 1j * offset.imag) * np.exp(-1j * event.angle[strips])
+    assert np.abs(offset.imag[on_disc]).max() > 0.5  # so the angle matters
+    assert np.std(turned.imag) == pytest.approx(0.02, rel=0.25)
+    assert np.std(turned.real / event.sigma_v[strips]) == pytest.approx(1, abs=0.2)
+    if form == "csv":
+        assert event.sigma_u == pytest.approx(0.02)
+
+
+def test_times_of_measurements_are_in_ns(written):
+    event = next(iter(HitFiles(written / "csv")))
+    pixels = np.isin(event.volume, PIXELS)
+    flight = np.sqrt(event.x**2 + event.y**2 + event.z**2) / 299.79
+    assert event.t[pixels] == pytest.approx(flight[pixels], rel=0.01)
+    assert event.sigma_t[pixels] == pytest.approx(0.02 / 299.79, rel=1e-3)
+    assert np.isnan(event.t[~pixels]).all()
 
 
 def test_measurements_without_global_positions_are_placed_on_their_sensors(written, tmp_path):

@@ -46,7 +46,9 @@ def test_release_48_keeps_positions_with_the_clusters(save, tmp_path, typed):
     clusters = {f"clus_g{axis}": values[::-1] for axis, values in POSITIONS.items()}
     save("clusters", clusters | {"event_nr": [3] * 4, "cluster_id": [3, 2, 1, 0]})
     (event,) = HitFiles(tmp_path / typed)
-    assert (event.x.tolist(), event.left_out.tolist(), momenta(event)) == ([10, 20], [2, 3], [7, 8])
+    assert (event.x.tolist(), momenta(event)) == ([10, 20, 30, 40], [7, 8, 8, 8])
+    # Without the sensors, neither the length nor the direction of the strips is known.
+    assert (event.sigma_v > 50).tolist() == (event.sigma_u > 2).tolist() == [0, 0, 1, 1]
 
 
 def test_measurements_without_clusters_are_placed_on_their_sensors_or_refused(save):
@@ -56,7 +58,18 @@ def test_measurements_without_clusters_are_placed_on_their_sensors_or_refused(sa
     names = {"volume_id": "volume", "layer_id": "layer", "surface_id": "sensitive"}
     place = {key: unpack(sensors.geometry_id[rows], field) for key, field in names.items()}
     (event,) = HitFiles(save("measurements", MEASUREMENTS | place), sensors="odd")
-    assert event.z == pytest.approx(sensors.centre[rows[:2], 2])
+    assert event.z == pytest.approx(sensors.centre[rows, 2])
+
+
+def test_strips_that_name_no_sensor_find_it_by_their_place(save):
+    sensors = odd_sensors()
+    rows = np.flatnonzero(sensors.volume == 29)[100:104]  # both sides of two stereo modules
+    place = dict(zip("xyz", (sensors.centre[rows] + 15 * sensors.u[rows]).T, strict=True))
+    strips = MEASUREMENTS | {"var_loc1": [0.0] * 4} | place
+    (event,) = HitFiles(save("measurements", strips), sensors="odd")
+    assert event.sigma_v == pytest.approx(sensors.half_v[rows] / 3**0.5)
+    assert event.sigma_u == pytest.approx(0.1**0.5)
+    assert np.abs(event.angle) == pytest.approx(np.arccos(abs(sensors.v[rows, 2])), abs=2e-3)
 
 
 def test_space_points_take_the_truth_of_their_measurements(save):
@@ -82,12 +95,13 @@ def simulated_hits(path, x):
     labels = {"volume_id": [[17, 17, 29, 29]], "layer_id": [[2] * 4]}
     ak.to_parquet(ak.Array(measured | true | labels), path)
     (event,) = HitFiles(path)
-    return event.x.tolist(), event.left_out.tolist()
+    return event
 
 
-def test_parquet_leaves_out_all_strips_even_one_that_lies_at_its_hit(tmp_path):
-    assert simulated_hits(tmp_path / "a.parquet", [10.5, 20, 30, 90]) == ([10.5, 20], [2, 3])
+def test_parquet_knows_a_single_strip_even_if_it_lies_at_its_hit(tmp_path):
+    event = simulated_hits(tmp_path / "a.parquet", [10.5, 20, 30, 90])
+    assert (event.sigma_v > 50).tolist() == [False, False, True, True]
 
 
 def test_parquet_without_clusters_gives_the_true_positions(tmp_path):
-    assert simulated_hits(tmp_path / "a.parquet", [np.nan] * 4) == (POSITIONS["x"], [])
+    assert simulated_hits(tmp_path / "a.parquet", [np.nan] * 4).x.tolist() == POSITIONS["x"]

@@ -12,7 +12,7 @@ from unhelix.cli.options import add_output, add_settings, name_pairs, read_setti
 from unhelix.io import HitFiles, load_detector
 from unhelix.io.detectors import sensor_source
 from unhelix.io.event import UNITS
-from unhelix.io.hit_table import COLUMNS
+from unhelix.io.hit_table import COLUMNS, IGNORED
 from unhelix.io.tracks import output_format
 from unhelix.seeding.conditions import MEASURABLE
 from unhelix.seeding.sections import resolution_table
@@ -20,15 +20,14 @@ from unhelix.seeding.seeder import cap_message
 from unhelix.seeding.settings import SeederSettings
 from unhelix.storage.output import check_replaceable, format_table
 from unhelix.studies.find import identify
-from unhelix.studies.find.conditions import describe
-from unhelix.studies.find.job import FindJob, ReportSettings
-from unhelix.studies.find.report import describe_not_counted
+from unhelix.studies.find.job import FindJob
+from unhelix.studies.find.report import ReportSettings, describe_not_counted, overview
 from unhelix.vertexing.report import headline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "hits", nargs="+", metavar="HITS", help="CSV, ROOT or Parquet files, or their folders"
+        "hits", nargs="+", metavar="HITS", help="CSV, ROOT or Parquet files, their folders or URLs"
     )
     parser.add_argument(
         "--detector",
@@ -44,7 +43,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=False,
         help="also find collisions, and with --displaced decays (default: off)",
     )
-    add_settings(parser, ReportSettings())
+    parser.add_argument(
+        "--report",
+        action=argparse.BooleanOptionalAction,
+        help="write a report and a summary; --no-report also does without truth "
+        "(default: if there is truth beside the hits)",
+    )
+    add_settings(parser, ReportSettings(), skip=["report"])
     parser.add_argument(
         "--pid",
         action=argparse.BooleanOptionalAction,
@@ -62,7 +67,8 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="x=NAME,...",
-        help=f"your names for any of {', '.join(COLUMNS)}",
+        help=f"your names for any of {', '.join(COLUMNS)}; the name {IGNORED} leaves out "
+        "a column of errors or times",
     )
     group.add_argument("--tree", help="the TTree or RNTuple, if a file has several")
     group.add_argument(
@@ -74,6 +80,12 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
         help="tracker hits of EDM4hep or EDM4eic (default: all reconstructed, or all simulated)",
     )
     group.add_argument("--unit", choices=UNITS, default="mm", help="of the hits (default: mm)")
+    group.add_argument(
+        "--time-resolution",
+        type=float,
+        metavar="NS",
+        help="of the hits that have a time but no sigma_t (default: such times are not used)",
+    )
     group.add_argument("--renumber", action="store_true", help="count the events from 0")
 
 
@@ -86,6 +98,7 @@ def read_hit_files(args: argparse.Namespace, detector: str | None = None) -> Hit
         sensors=sensor_source(detector),
         renumber=args.renumber,
         collections=args.collections,
+        time_resolution=args.time_resolution,
     )
 
 
@@ -112,18 +125,8 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _outcome(summary: Mapping[str, Any]) -> str:
-    lines = {
-        "detector": f"{summary['detector']}, {summary['seeder']['field']:g} T",
-        "field": summary["field_source"],
-        **describe(summary),
-        **{name: f"{summary[name]:,}" for name in ("events", "hits")},
-        "hits on no layer": f"{summary['hits_on_no_layer']:,}",
-    }
-    if summary["hits_left_out"]:
-        lines["left out"] = f"{summary['hits_left_out']:,} single strips or undigitised hits"
-    lines["tracks"] = f"{summary['tracks']:,}"
-    lines |= headline(summary)
-    if "counts" in summary:
+    lines = overview(summary) | headline(summary)
+    if summary["counts"]:
         scopes = {"efficiency": f" above {summary['pt_threshold']:g} GeV"}
         for name, rate in summary["counts"].items():
             share = f"{summary[name]:.2%}, " if rate["total"] else ""

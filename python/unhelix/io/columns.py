@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
+from unhelix.io.location import Location
 
 #: Our name for each column, and the names that files give it, the preferred one first.
 Schema = Mapping[str, Sequence[str]]
@@ -26,6 +26,8 @@ EVENT_ID = (
 )
 #: About as many values of each column are read at a time.
 BATCH_VALUES = 1 << 17
+#: In these columns an empty cell is no fault, and is read as NaN.
+MAY_BE_EMPTY = {"sigma_u", "sigma_v", "angle", "t", "sigma_t"}
 #: The key of a particle id that may be a list of the five parts of ACTS's barcode.
 BARCODE = "barcode_id"
 
@@ -37,7 +39,7 @@ class NotThisTable(InputError):
 class Table(ABC):
     """An open file. The first column of `schema` that it holds says whether it is ragged."""
 
-    def __init__(self, path: Path, names: Sequence[str], schema: Schema) -> None:
+    def __init__(self, path: Location, names: Sequence[str], schema: Schema) -> None:
         self.path = path
         self.names = names
         self.schema = schema
@@ -109,7 +111,7 @@ def is_id(key: str) -> bool:
 @lru_cache(maxsize=1 << 14)
 def plain(name: str) -> str:
     """`name` without letter case, punctuation between words, or one of our own units."""
-    return re.sub(r"[\s_-]+", "", re.sub(r"[\[(](mm|gev|gev/c)[\])]\s*$", "", name.lower()))
+    return re.sub(r"[\s_-]+", "", re.sub(r"[\[(](mm|ns|rad|gev|gev/c)[\])]\s*$", "", name.lower()))
 
 
 def match_columns(names: Sequence[str], schema: Schema) -> dict[str, str]:

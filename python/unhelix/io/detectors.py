@@ -1,15 +1,17 @@
 """Detectors by name or from a file, and the sensors of a `detectors.csv`."""
 
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unhelix import detectors
 from unhelix.detectors import Detector
 from unhelix.detectors.sensors import Floats, Sensors, layers_from_sensors
 from unhelix.errors import InputError
 from unhelix.io.columns import Batch
+from unhelix.io.frames import Frames
 from unhelix.io.tables import read_table
 from unhelix.storage.modelfile import refuse_lfs_pointer
 from unhelix.storage.output import PathLike
@@ -59,13 +61,25 @@ def sensor_source(detector: str | None) -> PathLike | None:
     return name if name == "odd" else Path(str(detector)).absolute()
 
 
-def sensor_frames(source: PathLike) -> tuple[NDArray[np.uint64], Floats, Floats, Floats]:
-    """ACTS geometry id, centre and local axes of each sensor of `odd` or of a `detectors.csv`."""
+def sensor_frames(source: PathLike) -> Frames:
+    """The sensors of `odd` or of a `detectors.csv`."""
+    path = Path(source)
+    return _frames(source, 0 if source == "odd" else path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=2)  # each event may be a file of its own
+def _frames(source: PathLike, _modified: int) -> Frames:
     if source == "odd":
-        sensors = detectors.odd_layout.odd_sensors()
-        return sensors.geometry_id, sensors.centre, sensors.u, sensors.v
-    table = _sensor_rows(Path(source), ["geometry_id"], [])
-    return table["geometry_id"], _vectors(table, _CENTRE), _vectors(table, _U), _vectors(table, _V)
+        odd = detectors.odd_layout.odd_sensors()
+        sizes = odd.half_u.max(axis=1), odd.half_v
+        return Frames("odd", odd.geometry_id, odd.centre, odd.u, odd.v, *sizes)
+    table = _sensor_rows(Path(source), [], ["geometry_id", *_TRACKML_SIZES, *_ACTS_SIZES])
+    centre, u, v = (_vectors(table, keys) for keys in (_CENTRE, _U, _V))
+    sizes = (np.full(len(u), np.nan),) * 2
+    with suppress(InputError):
+        sizes = _sizes(table, Path(source))
+    ids = table.get("geometry_id", np.zeros(len(u), np.uint64))
+    return Frames(str(source), ids, centre, u, v, *sizes)
 
 
 def _sensor_rows(path: Path, required: list[str], optional: list[str]) -> Batch:

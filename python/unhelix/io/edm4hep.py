@@ -13,10 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
-from unhelix.io.columns import Batch, NotThisTable, Table
+from unhelix.io import measurements
+from unhelix.io.columns import Batch, NotThisTable
 from unhelix.io.event import NOISE, Event, Reading, Truth, Wanted
 from unhelix.io.events import EventTable, Span, rows_of
 from unhelix.io.hit_table import positions
+from unhelix.io.podio import DEPOSITS, EVENT_NUMBER, collection_ids
+from unhelix.io.podio_errors import error_members, errors_of
 from unhelix.io.truth import joined
 
 if TYPE_CHECKING:
@@ -25,7 +28,6 @@ if TYPE_CHECKING:
 Keys = NDArray[np.uint64]
 
 _POSITION = {axis: f"position.{axis}" for axis in "xyz"}
-_DEPOSITS = ("eDep", "EDep", "edep")
 #: Calorimeter hits, photons and drift circles have a position too.
 _NOT_POINTS = {"energy", "npe", "distanceToWire", "rightDistance", "leftPosition.x"}
 _PARTICLE = {
@@ -42,17 +44,14 @@ _LINK_ENDS = (
     ("_{}_rawHit", "_{}_simHit"),
     ("{}#0", "{}#1"),
 )
-_EVENT_NUMBER = "EventHeader.eventNumber"
-
-
-def is_podio(table: Table) -> bool:
-    """Whether this table has the branches of collections in the detector, or of particles."""
-    endings = (".cellID", ".generatorStatus", ".position.x")
-    found = {ending for ending in endings for name in table.names if name.endswith(ending)}
-    with_deposit = any(name.rpartition(".")[2] in _DEPOSITS for name in table.names)
-    return ".generatorStatus" in found or (
-        ".position.x" in found and (".cellID" in found or with_deposit)
-    )
+#: This bit of a simulated hit's `quality` says that it is not its particle's own, but that of a
+#: descendant which the simulation did not keep.
+_BY_SECONDARY = 1 << 30
+#: Where the detector is not known, its hits are taken to lie within this r and |z|, in mm. A
+#: tracker ends before that, and muon chambers and detectors along the beam line begin after it.
+USUAL_EXTENT = 4000.0
+#: A hit is outside a detector if its r or |z| is so many times the largest of any layer.
+_BEYOND = 1.05
 
 
 class PodioFile:
@@ -78,13 +77,22 @@ class PodioFile:
         linked = bool(self._links) or not set(self._stored).isdisjoint(self._simulated)
         self.has_truth = linked and any(map(self._to_particle, self._simulated))
         self.has_deposits = all(map(self._deposit, self._stored))
+        self._resolution = reading.time_resolution
+        needed = {"time"} if self._resolution else {"time", "timeError"}
+        self._timed = [name for name in self._stored if self._members[name] >= needed]
+        self.has_times = bool(self._timed)
+        self._errors = {
+            name: error_members(self._members[name], name in self._timed) for name in self._stored
+        }
+        usual = np.inf if reading.collections else USUAL_EXTENT
+        self._extent = _BEYOND * np.array(reading.extent) if reading.extent else (usual, usual)
 
     @cached_property
     def spans(self) -> list[Span]:
         """Events keep the numbers in their headers, unless those repeat."""
         rows = range(self._table.n_rows or 0)
-        if _EVENT_NUMBER in self._table.names:
-            spans = EventTable(self._table.exactly({"event_id": _EVENT_NUMBER}), []).spans
+        if EVENT_NUMBER in self._table.names:
+            spans = EventTable(self._table.exactly({"event_id": EVENT_NUMBER}), []).spans
             if len({span.event_id for span in spans} - {None}) == len(rows):
                 return spans
         return [Span(None, row, row + 1) for row in rows]
@@ -94,6 +102,10 @@ class PodioFile:
         notes = [f"Collections: {', '.join(self.collections)}"]
         if others := [name for name in self._all if name not in self.collections]:
             notes.append(f"Collections left out: {', '.join(others)}")
+        if not self.has_times and any("time" in self._members[name] for name in self._stored):
+            notes.append(
+                "The time of the hits is not used, since it has no error: give --time-resolution"
+            )
         if self._particles and not self.has_truth:
             notes.append(f"Truth left out: no link leads from the hits to {self._particles[0]}")
         return notes
@@ -108,7 +120,8 @@ class PodioFile:
         hits = {a: joined_over([member] * len(self._stored)) for a, member in _POSITION.items()}
         sizes = [len(entry[f"{name}.position.x"]) for name in self._stored]
         hits["volume"] = np.repeat([self._all.index(name) for name in self._stored], sizes)
-        hits["strip"] = np.concatenate([self._strips(entry, name) for name in self._stored])
+        errors = [self._errors_of(entry, name) for name in self._stored]
+        hits |= {key: np.concatenate([each[key] for each in errors]) for key in errors[0]}
         if self._wanted.deposits and self.has_deposits:
             hits["edep"] = joined_over(map(self._deposit, self._stored))
         with_truth = self._wanted.truth and self.has_truth
@@ -118,19 +131,36 @@ class PodioFile:
             rows = self._rows_of_subsets(entry)
             hits = {key: values[rows] for key, values in hits.items()}
 
-        hit_id, strip = np.arange(len(hits["x"]), dtype=np.uint64), hits["strip"]
-        left_out, hit_id = hit_id[strip], hit_id[~strip]
-        hits = {key: values[~strip] for key, values in hits.items()}
+        outside = self._outside(hits)
+        # A point that is made of two strips would count them twice.
+        unused = np.isin(hits["volume"], outside) | (hits["composite"] & hits["strip"].any())
+        hit_id = np.arange(len(unused), dtype=np.uint64)
+        left_out, hit_id = hit_id[unused], hit_id[~unused]
+        hits = {key: values[~unused] for key, values in hits.items()}
         x, y, z = positions(hits, hit_id, 1.0, self._path, event_id)
         truth = self._truth(entry, hits["particle"]) if with_truth else None
-        labels, deposit = (hits["volume"], None), hits.get("edep")
-        return Event(event_id, self._path, x, y, z, hit_id, left_out, *labels, truth, deposit)
+        measured = {key: hits[key] for key in measurements.KEYS}
+        own: Any = measurements.checked(measured, hit_id, f"{self._path}, event {event_id}")
+        own |= {"deposit": hits.get("edep"), "outside": tuple(self._all[i] for i in outside)}
+        labels = left_out, hits["volume"], None
+        return Event(event_id, self._path, x, y, z, hit_id, *labels, truth, **own)
+
+    def _errors_of(self, entry: Batch, name: str) -> Batch:
+        members = {member: entry[f"{name}.{member}"] for member in self._errors[name]}
+        x, y = entry[f"{name}.position.x"], entry[f"{name}.position.y"]
+        return errors_of(members, x, y, self._resolution)
+
+    def _outside(self, hits: Batch) -> list[int]:
+        """The collections that have hits in this event, but none within the detector's reach."""
+        r, z = self._extent
+        beyond = (np.hypot(hits["x"], hits["y"]) > r) | (np.abs(hits["z"]) > z)
+        return np.setdiff1d(hits["volume"][beyond], hits["volume"][~beyond]).tolist()
 
     def _holds_hits(self, name: str) -> bool:
         has, kind = self._members[name], self._table.type_name(name)
         if not has >= {*_POSITION.values()} or has & _NOT_POINTS:
             return False
-        return "TrackerHit" in kind if "Data>" in kind else bool(has & {"cellID", *_DEPOSITS})
+        return "TrackerHit" in kind if "Data>" in kind else bool(has & {"cellID", *DEPOSITS})
 
     def _is_simulated(self, name: str) -> bool:
         relations = (form.format(name) in self._members for form in _TO_PARTICLE[:2])
@@ -138,7 +168,10 @@ class PodioFile:
 
     def _chosen(self, names: Iterable[str]) -> list[str]:
         if not self._all:
-            raise NotThisTable(f"{self._path} is EDM4hep, but has no collection of tracker hits")
+            raise NotThisTable(
+                f"{self._path} is EDM4hep, but has no collection of tracker hits: "
+                "keep those when the file is written"
+            )
         for name in (names := list(dict.fromkeys(names))):
             if name not in self._all and f"{name}_objIdx" not in self._members:
                 known = ", ".join(self._all)
@@ -146,7 +179,7 @@ class PodioFile:
         return names or [name for name in self._all if name not in self._simulated] or self._all
 
     def _deposit(self, name: str) -> str:
-        return next((member for member in _DEPOSITS if member in self._members[name]), "")
+        return next((member for member in DEPOSITS if member in self._members[name]), "")
 
     def _to_particle(self, name: str) -> str:
         relations = (form.format(name) for form in _TO_PARTICLE)
@@ -168,7 +201,7 @@ class PodioFile:
     @cached_property
     def _entries(self) -> EventTable:
         names = [f"{name}.{member}" for name in self._stored for member in _POSITION.values()]
-        names += [f"{name}.{member}" for name in self._stored for member in ("du", "dv")]
+        names += [f"{name}.{member}" for name in self._stored for member in self._errors[name]]
         relations = [f"{name}_objIdx" for name in self.collections]
         if self._wanted.deposits:
             names += [f"{name}.{self._deposit(name)}" for name in self._stored]
@@ -176,6 +209,7 @@ class PodioFile:
             names += [f"{name}.{each}" for name in self._particles for each in _PARTICLE.values()]
             names += [f"{n}.parents_{end}" for n in self._particles for end in ("begin", "end")]
             names += [f"{name}.weight" for name, _, _ in self._links]
+            names += [f"{name}.quality" for name in self._simulated]
             relations += [each for _, *ends in self._links for each in ends]
             relations += map(self._to_particle, self._simulated)
             relations += [f"_{name}_rawHit" for name in self._stored]
@@ -187,17 +221,7 @@ class PodioFile:
 
     @cached_property
     def _collection_ids(self) -> dict[str, int]:
-        """From the file's own table. Where that was dropped, podio's hash of the names."""
-        pairs = [(".collectionID", ".name"), ("m_collectionIDs", "m_names")]
-        pairs += [("events___idTable", "events_collectionNames")]
-        for tree in ("podio_metadata", "metadata"):
-            for ids, names in pairs:
-                found = [self._table.first_entry(tree, ending) for ending in (names, ids)]
-                if found[0] and len(found[0]) == len(found[1]):
-                    return dict(zip(*found, strict=True))
-        from sklearn.utils import murmurhash3_32
-
-        return {name: murmurhash3_32(name, positive=True) for name in self._members}
+        return collection_ids(self._table, self._members)
 
     def _keys(self, name: str, size: int) -> Keys:
         """One number for each object of a collection, as `_targets` gives for a pointer to it."""
@@ -211,12 +235,6 @@ class PodioFile:
 
     def _stored_keys(self, entry: Batch, names: Iterable[str]) -> Keys:
         return np.concatenate([self._keys(n, len(entry[f"{n}.position.x"])) for n in names])
-
-    def _strips(self, entry: Batch, name: str) -> NDArray[np.bool_]:
-        """Hits on a plane that state an error for one coordinate only."""
-        if f"{name}.du" in entry and f"{name}.dv" in entry:
-            return (entry[f"{name}.du"] > 0) != (entry[f"{name}.dv"] > 0)
-        return np.zeros(len(entry[f"{name}.position.x"]), bool)
 
     def _rows_of_subsets(self, entry: Batch) -> NDArray[np.intp]:
         chosen = [
@@ -237,16 +255,19 @@ class PodioFile:
         }
         if not made_by.keys() >= set(self._stored):
             self._require_known(np.concatenate(list(made_by.values())))
+        for name, keys in made_by.items():
+            if (quality := entry.get(f"{name}.quality")) is not None:
+                keys[quality.astype(np.int64) & _BY_SECONDARY > 0] = NOISE
         simulated = np.concatenate([self._keys(name, len(each)) for name, each in made_by.items()])
         particle = np.concatenate([*made_by.values(), [NOISE]])
-        # The links that end on a simulated hit, the heaviest first.
+        # The links that end on a simulated hit, the heaviest first, and those to no particle last.
         starts, ends, weights = [simulated[:0]], [np.empty(0, np.intp)], [np.empty(0)]
         for name, start, end in self._links:
             rows = rows_of(self._targets(entry, end), simulated)
             starts.append(self._targets(entry, start)[rows >= 0])
             ends.append(rows[rows >= 0])
             weights.append(entry.get(f"{name}.weight", np.ones(len(rows)))[rows >= 0])
-        order = np.argsort(-np.concatenate(weights), kind="stable")
+        order = np.lexsort([-np.concatenate(weights), particle[np.concatenate(ends)] == NOISE])
         linked, source = np.concatenate(starts)[order], np.append(np.concatenate(ends)[order], -1)
 
         found = []

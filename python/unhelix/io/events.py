@@ -138,10 +138,19 @@ class EventTable:
             )
 
 
+def is_dense(ids: NDArray[np.uint64]) -> bool:
+    """Whether these ids are so many and so small that a table by id is quicker than a search."""
+    return len(ids) > 200 and ids.max() < 16 * len(ids)
+
+
 def rows_of(wanted: NDArray[np.uint64], ids: NDArray[np.uint64]) -> NDArray[np.intp]:
     """For each of `wanted`, its first row in `ids`, or -1."""
     if not len(ids):
         return np.full(len(wanted), -1)
+    if is_dense(ids):
+        table = np.full(int(ids.max()) + 2, -1)
+        table[ids[::-1].astype(np.intp)] = np.arange(len(ids))[::-1]  # the last write stays
+        return table[np.minimum(wanted, np.uint64(len(table) - 1)).astype(np.intp)]
     order = ids.argsort(kind="stable")
     rows = order.take(ids[order].searchsorted(wanted), mode="clip")
     rows[ids[rows] != wanted] = -1

@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.detectors.geometry_id import pack, unpack
+from unhelix.detectors.geometry_id import unpack
 from unhelix.errors import InputError
+from unhelix.io import measurements
 from unhelix.io.columns import EVENT_ID, Batch, NotThisTable, Table, plain
 from unhelix.io.detectors import sensor_frames
 from unhelix.io.event import UNITS, Event, Reading, Wanted
 from unhelix.io.events import EventTable, Span, rows_of
+from unhelix.io.frames import Frames, names_sensors
+from unhelix.io.hit_errors import OWN_COLUMNS, VARIANCES, HitErrors
+from unhelix.io.location import Location
 from unhelix.io.tables import open_table
 from unhelix.io.truth import PARTICLE_ID, Companion, TruthFiles, TruthReader, has_particle_id
-from unhelix.storage.output import PathLike
 
 #: GeV in each unit that the name of a deposit may end in. Without one it is keV, as from Geant4.
 _ENERGIES = {"ev": 1e-9, "kev": 1e-6, "mev": 1e-3, "gev": 1.0}
@@ -32,13 +35,16 @@ COLUMNS = {
     "geometry_id": ("geometry_id", "geometry_id_1"),
     **{key: (key,) for key in ("particle_id", "weight")},
     "edep": (*(name + unit for name in ("edep", "deposit") for unit in _UNITS_AFTER), "deltae"),
+    **OWN_COLUMNS,
 }
+#: In place of a file's name for a column, this says to do without that column.
+IGNORED = "none"
 _ACTS_COLUMNS = {
     "measurement_id": ("measurement_id", "measurement_id_1", "cluster_id"),
     "second_measurement_id": ("measurement_id_2",),
     "second_geometry_id": ("geometry_id_2",),
     **{f"local{i}": (f"local{i}", f"rec_loc{i}") for i in "01"},
-    **{f"variance{i}": (f"var_local{i}", f"var_loc{i}") for i in "01"},
+    **VARIANCES,
     **{key: (key,) for key in ("true_x", "true_y", "true_z", "surface_id", "extra_id")},
 }
 _CLUSTERS = {
@@ -53,7 +59,7 @@ _IMPOSTORS = {
     "track states": ("t_eLOC0",),
 }
 _LABELS = {"volume_id", "layer_id", "geometry_id"}
-_LOCAL = {"local0", "local1", "surface_id", "extra_id"}
+_LOCAL = {"local0", "local1", "extra_id"}
 _TRUE = {"true_x", "true_y", "true_z"}
 _MAPPING_HINT = ": map your names with --columns x=NAME,y=NAME,z=NAME"
 #: In ACTS's Parquet, so many simulated hits show how the detector was read out.
@@ -66,20 +72,22 @@ _STRIP_OFFSET = 6.0
 class Source(NamedTuple):
     """A hit file, and the files beside it that are read with it."""
 
-    path: Path
+    path: Location
     truth: TruthFiles = TruthFiles()
-    clusters: Path | None = None  #: where ACTS 48 keeps the positions of its measurements
+    clusters: Location | None = None  #: where ACTS 48 keeps the positions of its measurements
     sensors: Path | None = None  #: a `detectors.csv`, for local coordinates
 
     @property
-    def files(self) -> list[Path]:
+    def files(self) -> list[Location]:
         return [file for file in (self.path, *self.truth, self.clusters, self.sensors) if file]
 
 
-def open_hit_table(path: Path, reading: Reading) -> Table:
+def open_hit_table(path: Location, reading: Reading) -> Table:
     """Any table, with those columns of a hit file that it has."""
     mapped = {key: (name,) for key, name in reading.columns.items()}
     schema = {**COLUMNS, **_ACTS_COLUMNS, **PARTICLE_ID, **mapped, **_IMPOSTORS}
+    for key in (key for key in OWN_COLUMNS if reading.columns.get(key) == IGNORED):
+        del schema[key]
     return open_table(path, schema, reading.tree)
 
 
@@ -102,7 +110,7 @@ class HitTable:
     def __init__(self, table: Table, source: Source, reading: Reading, wanted: Wanted) -> None:
         self._table, self._source, self._wanted = table, source, wanted
         self._path, self._sensors, self._unit = source.path, reading.sensors, UNITS[reading.unit]
-        table.require(*reading.columns)
+        table.require(*(key for key in reading.columns if key in table.schema))
         found = table.columns
         axes = {a: found[a] for a in "xyz" if a in found and a not in reading.columns}
         if len({plain(name)[:-1] for name in axes.values()}) > 1:
@@ -112,14 +120,15 @@ class HitTable:
 
         self.has_truth = has_particle_id(found) or source.truth.by_hit is not None
         self.has_deposits = "edep" in found
-        self._has_local = {"local0", "local1"} <= found.keys() and (
-            "geometry_id" in found or {"volume_id", "layer_id", "surface_id"} <= found.keys()
-        )
+        self._errors = HitErrors(found, table.names, reading)
+        self.has_times = self._errors.has_times
+        self._has_local = {"local0", "local1"} <= found.keys() and names_sensors(found)
         #: ACTS's Parquet lists simulated hits, each with the position of its cluster, if any.
         self._by_simulated_hit = table.ragged and found.keys() >= _TRUE and "variance0" not in found
         unused = set(_IMPOSTORS) | (set() if self._by_simulated_hit else _TRUE)
-        if not self._has_local:
-            unused |= _LOCAL if wanted.labels or self._by_simulated_hit else _LOCAL | _LABELS
+        unused |= self._errors.unused | (set() if self._has_local else _LOCAL)
+        if not (self._has_local or self._by_simulated_hit or self._errors.has_variances):
+            unused |= {"surface_id"} if wanted.labels else {"surface_id", *_LABELS}
         if not (wanted.truth and self.has_truth):
             unused |= {*PARTICLE_ID, "weight"}
         if not wanted.deposits:
@@ -136,7 +145,14 @@ class HitTable:
         """What a user should know of how this file is read."""
         if self._by_simulated_hit and self._readout is None:
             return ["Positions: the true ones, since the files hold no clusters"]
-        return ["Positions: from clusters.root"] if self._source.clusters else []
+        notes = ["Positions: from clusters.root"] * bool(self._source.clusters) + self._errors.notes
+        strips = self._errors.has_variances or (self._by_simulated_hit and self._readout)
+        if strips and not (self._sensors or self._source.sensors or "angle" in self._keys):
+            notes.append(
+                "Any single strips count for little, since their directions are unknown: "
+                "pass ACTS's detectors.csv or odd as --detector"
+            )
+        return notes
 
     def read(self, event_id: int, span: Span) -> Event:
         hits = self._events.read(span)
@@ -146,7 +162,12 @@ class HitTable:
         if self._by_simulated_hit and self._readout is None:
             hits |= {axis: hits[f"true_{axis}"] for axis in "xyz"}
         if self._has_local and not all(a in hits and np.isfinite(hits[a]).all() for a in "xyz"):
-            hits |= self._placed(hits)
+            if self._frames is None:
+                raise InputError(
+                    f"{self._path} has only local coordinates, which need clusters.root or the "
+                    "sensors' places: pass ACTS's detectors.csv or odd as --detector"
+                )
+            hits |= self._frames.placed(hits, self._path)
         if "x" not in hits:
             if len(hit_id):
                 raise InputError(f"{self._path} has no positions: put clusters.root beside it")
@@ -163,7 +184,12 @@ class HitTable:
             truth = self._truth.read(span, event_id, hits, hit_id, self._unit)
         if "edep" in hits:
             deposit = hits["edep"] * _gev_per_unit(self._table.columns["edep"])
-        return Event(event_id, self._path, x, y, z, hit_id, left_out, volume, layer, truth, deposit)
+        strips = self._single_strips(hits)
+        frames = self._frames if self._errors.has_variances or strips.any() else None
+        measured = self._errors.read(hits, (x, y, z), strips, frames)
+        own: Any = measurements.checked(measured, hit_id, f"{self._path}, event {event_id}")
+        labels = left_out, volume, layer
+        return Event(event_id, self._path, x, y, z, hit_id, *labels, truth, deposit, **own)
 
     def _ids(self, hits: Batch, event_id: int) -> NDArray[np.uint64]:
         ids = hits.get("hit_id", hits.get("measurement_id"))
@@ -181,19 +207,21 @@ class HitTable:
         return np.arange(len(next(iter(hits.values()))), dtype=np.uint64) if ids is None else ids
 
     def _unplaced(self, hits: Batch) -> NDArray[np.bool_] | None:
-        """Which rows are no points in space."""
-        if "variance0" in hits and "variance1" in hits:
-            return (hits["variance0"] > 0) != (hits["variance1"] > 0)
-        if not (self._table.stamped or "true_x" in self._table.columns):
+        """Which rows have no position, in those files that list such hits too."""
+        lists_all = self._table.stamped or "true_x" in self._table.columns
+        if not (lists_all or self._errors.has_variances):
             return None
         unplaced = np.isnan(hits["x"]) & np.isnan(hits["y"]) & np.isnan(hits["z"])
-        if self._by_simulated_hit and self._readout is not None:
-            volume = _volumes(hits)
-            is_strip = self._readout
-            if not np.isin(volume, list(is_strip)).all():
-                is_strip = _single_strips(hits, self._unit) | is_strip
-            unplaced |= np.isin(volume, [number for number in is_strip if is_strip[number]])
-        return unplaced
+        return unplaced & (lists_all | self._errors.single_strips(hits))
+
+    def _single_strips(self, hits: Batch) -> NDArray[np.bool_]:
+        """Which hits measure one coordinate only."""
+        if not self._by_simulated_hit or (is_strip := self._readout) is None:
+            return self._errors.single_strips(hits)
+        volume = _volumes(hits)
+        if not np.isin(volume, list(is_strip)).all():
+            is_strip = _strip_volumes(hits, self._unit) | is_strip
+        return np.isin(volume, [number for number in is_strip if is_strip[number]])
 
     @cached_property
     def _readout(self) -> dict[int, bool] | None:
@@ -211,7 +239,7 @@ class HitTable:
         if not count:
             return {}
         hits = {key: np.concatenate([each[key] for each in sample]) for key in keys}
-        return None if np.isnan(hits["x"]).all() else _single_strips(hits, self._unit)
+        return None if np.isnan(hits["x"]).all() else _strip_volumes(hits, self._unit)
 
     @cached_property
     def _truth(self) -> TruthReader:
@@ -232,32 +260,14 @@ class HitTable:
             )
         return {axis: clusters[axis][rows] for axis in "xyz"}
 
-    def _placed(self, hits: Batch) -> Batch:
-        """x, y, z of measurements from their local coordinates."""
-        source, (ids, centre, u, v) = self._frames
-        if (wanted := hits.get("geometry_id")) is None:
-            place = {"volume": "volume_id", "layer": "layer_id", "sensitive": "surface_id"}
-            wanted = pack(**{field: hits[key] for field, key in place.items()})
-            ids = ids - unpack(ids, "extra").astype(np.uint64)
-        rows = rows_of(wanted, ids)
-        if (rows < 0).any():
-            unknown = wanted[rows < 0][0]
-            raise InputError(f"{self._path} has a measurement on {unknown}, no sensor of {source}")
-        local = hits["local0"][:, None] * u[rows] + hits["local1"][:, None] * v[rows]
-        return dict(zip("xyz", (centre[rows] + local).T, strict=True))
-
     @cached_property
-    def _frames(self) -> tuple[PathLike, tuple[NDArray[Any], ...]]:
-        if (source := self._sensors or self._source.sensors) is None:
-            raise InputError(
-                f"{self._path} has only local coordinates, which need clusters.root or the "
-                "sensors' places: pass ACTS's detectors.csv or odd as --detector"
-            )
-        return source, sensor_frames(source)
+    def _frames(self) -> Frames | None:
+        source = self._sensors or self._source.sensors
+        return sensor_frames(source) if source else None
 
 
 def positions(
-    hits: Batch, hit_id: NDArray[np.uint64], unit: float, path: Path, event_id: int
+    hits: Batch, hit_id: NDArray[np.uint64], unit: float, path: Location, event_id: int
 ) -> list[NDArray[Any]]:
     """x, y and z in mm, which must be finite."""
     for axis in "xyz":
@@ -277,7 +287,7 @@ def _gev_per_unit(name: str) -> float:
     return _ENERGIES[unit[1] if unit else "kev"]
 
 
-def _single_strips(hits: Batch, unit: float) -> dict[int, bool]:
+def _strip_volumes(hits: Batch, unit: float) -> dict[int, bool]:
     offset = unit * np.sqrt(sum((hits[axis] - hits[f"true_{axis}"]) ** 2 for axis in "xyz"))
     volume, offset = (each[np.isfinite(offset)] for each in (_volumes(hits), offset))
     medians = {int(number): np.median(offset[volume == number]) for number in np.unique(volume)}

@@ -1,10 +1,11 @@
 """Hit files of every format as one sequence of events."""
 
+import copy
+import dataclasses
 import heapq
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,12 @@ from unhelix import detectors
 from unhelix.detectors.labelled_hits import layers_by_gaps
 from unhelix.errors import InputError
 from unhelix.io import naming
+from unhelix.io.columns import Table
 from unhelix.io.event import UNITS, Reading, Wanted
 from unhelix.io.event import Event as Event
 from unhelix.io.events import Span
-from unhelix.io.hit_table import COLUMNS
+from unhelix.io.hit_table import COLUMNS, open_hit_table
+from unhelix.io.location import Location, Url
 from unhelix.io.selection import HitFile, Selection, open_hits, some_of
 from unhelix.storage.output import PathLike
 
@@ -30,11 +33,17 @@ class _Entry(NamedTuple):
     span: Span
 
 
+class _Open(NamedTuple):
+    table: Table
+    how: tuple[Reading, Wanted] | None
+    file: HitFile | None
+
+
 class HitFiles:
     """The events in hit files and folders, which are read one at a time.
 
     Args:
-        paths: files, and folders whose files are chosen by their columns.
+        paths: files, URLs of files, and folders whose files are chosen by their columns.
         columns: maps our column names to the file's.
         tree: picks one of several ROOT trees.
         unit: of positions: mm, cm or m.
@@ -42,6 +51,7 @@ class HitFiles:
         renumber: counts events from 0, whatever ids the files give them.
         collections: the tracker hits of an EDM4hep or EDM4eic file. By default all reconstructed
             ones, or else all simulated ones.
+        time_resolution: in ns, of those hits that have a time but no error for it.
 
     Attributes:
         files: the hit files.
@@ -58,21 +68,27 @@ class HitFiles:
         sensors: PathLike | None = None,
         renumber: bool = False,
         collections: str | Sequence[str] = (),
+        time_resolution: float | None = None,
     ) -> None:
         names = (collections,) if isinstance(collections, str) else tuple(collections)
-        self.reading = Reading(dict(columns or {}), tree, unit, sensors, names)
+        self.reading = Reading(dict(columns or {}), tree, unit, sensors, names, time_resolution)
         self.renumber = renumber
         if unknown := sorted(self.reading.columns.keys() - COLUMNS.keys()):
             raise InputError(f"columns can map {', '.join(COLUMNS)}, got {unknown[0]!r}")
         if unit not in UNITS:
             raise InputError(f"unit must be one of {', '.join(UNITS)}, got {unit!r}")
+        if time_resolution is not None and not 0 < time_resolution < np.inf:
+            raise InputError(f"time_resolution must be positive, got {time_resolution} ns")
         selection = Selection(
             [paths] if isinstance(paths, str | os.PathLike) else paths, self.reading
         )
         self._indexed, self.notes = selection.files, selection.notes
         self.files = [file.source.path for file in self._indexed]
         self._entries = self._index()
-        self._kept: dict[tuple[int, Wanted], HitFile] = {}
+        # One file stays open, by process and number: a forked process must open its own.
+        self._kept: dict[tuple[int, int], _Open] = {}
+        if selection.first_table:
+            self._kept[os.getpid(), 0] = _Open(selection.first_table, None, None)
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -99,11 +115,21 @@ class HitFiles:
             if indexed.fault:
                 raise InputError(indexed.fault)
             # The last file stays open for the next event. Taking it out keeps threads apart.
-            key = (entry.file, wanted)
-            file = self._kept.pop(key, None) or open_hits(indexed.source, self.reading, wanted)
+            key, how = (os.getpid(), entry.file), (self.reading, wanted)
+            kept = self._kept.pop(key, None)
+            table = kept.table if kept else open_hit_table(indexed.source.path, self.reading)
+            file = kept.file if kept and kept.how == how else None
+            file = file or open_hits(indexed.source, *how, table)
             event = file.read(entry.event_id, entry.span)
-            self._kept = {key: file}
+            self._kept = {key: _Open(table, how, file)}
             yield event
+
+    def within(self, detector: detectors.Detector) -> "HitFiles":
+        """The same events, less the EDM4hep collections that lie wholly outside this detector."""
+        other = copy.copy(self)
+        other.reading = dataclasses.replace(self.reading, extent=detector.extent)
+        other._kept, self._kept = self._kept, {}
+        return other
 
     def has_truth(self) -> bool:
         """Whether any file says which particle left each hit."""
@@ -112,6 +138,10 @@ class HitFiles:
     def has_deposits(self) -> bool:
         """Whether all files give the energy of each hit."""
         return all(file.has_deposits for file in self._indexed)
+
+    def has_times(self) -> bool:
+        """Whether any file gives times together with their errors."""
+        return any(file.has_times for file in self._indexed)
 
     def with_truth(self) -> Iterator[int]:
         """The positions of the events that have truth."""
@@ -138,7 +168,13 @@ class HitFiles:
         for entry in self._entries[positions.start : positions.stop]:
             ids.setdefault(entry.file, []).append(entry.event_id)
         return [
-            [self._indexed[file].source.files, zlib.crc32(np.array(each, np.uint64).tobytes())]
+            [
+                [
+                    f.identity() if isinstance(f, Url) else f
+                    for f in self._indexed[file].source.files
+                ],
+                zlib.crc32(np.array(each, np.uint64).tobytes()),
+            ]
             for file, each in ids.items()
         ]
 
@@ -178,7 +214,7 @@ class HitFiles:
 
     def _index(self) -> list[_Entry]:
         entries: list[_Entry] = []
-        holder: dict[int, Path] = {}
+        holder: dict[int, Location] = {}
         for number, (path, file) in enumerate(zip(self.files, self._indexed, strict=True)):
             for span in file.spans:
                 event_id = naming.event_number(path) if span.stop is None else span.event_id

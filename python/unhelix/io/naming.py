@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePath
 
+from unhelix.io.location import Location, Url
 from unhelix.io.tables import PARQUET_SUFFIXES
 
 _TEXT = [f".{kind}{packed}" for kind in ("csv", "tsv") for packed in ("", ".gz", ".bz2", ".zst")]
@@ -42,12 +43,19 @@ def tables_under(folder: Path) -> list[Path]:
 
 
 class Neighbours:
-    """Finds the files that go with a hit file. Each folder is listed once."""
+    """Finds the files that go with a hit file. Each folder is listed once.
 
-    def __init__(self) -> None:
-        self._listed: dict[str, dict[str, list[str]]] = {}
+    A server need not list its folders, so the neighbours of a URL are among the `urls` given.
+    """
 
-    def companion(self, path: Path, kinds: Sequence[str]) -> Path | None:
+    def __init__(self, urls: Iterable[Url] = ()) -> None:
+        self._listed: dict[str, dict[str, list[Location]]] = {}
+        self._remote: dict[str, dict[str, list[Location]]] = {}
+        for url in urls:
+            folder = self._remote.setdefault(str(url.parent), {})
+            folder.setdefault(stem(url.name).lower(), []).append(url)
+
+    def companion(self, path: Location, kinds: Sequence[str]) -> Location | None:
         """The first table that is named like `path`, with one of `kinds` for the word for its hits.
 
         The word may be in the names of the folders above as well, as in `hits/hits_0.parquet`. A
@@ -56,49 +64,51 @@ class Neighbours:
         ending = path.name[len(stem(path.name)) :].lower().removesuffix(".gz")
         for kind in kinds:
             for folder, name in _renamings(path, kind):
-                if names := self._listing(folder).get(name.lower()):
-                    return Path(folder, min(names, key=lambda n: (ending not in n.lower(), n)))
+                remote = isinstance(path, Url)
+                listing = self._remote.get(folder, {}) if remote else self._listing(folder)
+                if files := listing.get(name.lower()):
+                    return min(files, key=lambda f: (ending not in f.name.lower(), f.name))
         return None
 
-    def _listing(self, folder: str) -> dict[str, list[str]]:
+    def _listing(self, folder: str) -> dict[str, list[Location]]:
         if folder not in self._listed:
             listing = self._listed[folder] = {}
             for file in Path(folder).glob("*"):
                 if _SUFFIX.search(file.name):
-                    listing.setdefault(stem(file.name).lower(), []).append(file.name)
+                    listing.setdefault(stem(file.name).lower(), []).append(file)
         return self._listed[folder]
 
 
-def same_events(path: Path) -> tuple[Path, str]:
+def same_events(path: Location) -> tuple[PurePath, str]:
     """What the files share that hold one set of events in several forms."""
     word = _hits_word(path.name)
     name = path.name[: word.start()] + "*" + path.name[word.end() :] if word else path.name
     return path.parent, name.removesuffix(".gz")
 
 
-def rank(path: Path) -> int:
+def rank(path: Location) -> int:
     """Lowest for the form that is best to read."""
     word = _hits_word(path.name)
     return (word and word.lastindex) or 0
 
 
-def says_hits(path: Path) -> bool:
+def says_hits(path: Location) -> bool:
     """Whether the name promises hits."""
     return bool(_hits_word(path.name)) and not says_other(path)
 
 
-def says_other(path: Path) -> bool:
+def says_other(path: Location) -> bool:
     """Whether the name is one that ACTS or TrackML give to another table."""
     return bool(_OTHER_TABLES.match(path.name))
 
 
-def event_number(path: Path) -> int | None:
+def event_number(path: Location) -> int | None:
     """The number in a name like `event000000042-hits.csv`."""
     found = re.search(r"event[_-]?(\d{1,18})(?!\d)", path.name, re.IGNORECASE)
     return int(found[1]) if found else None
 
 
-def _renamings(path: Path, kind: str) -> Iterator[tuple[str, str]]:
+def _renamings(path: Location, kind: str) -> Iterator[tuple[str, str]]:
     """Folder and stem of each place where a companion may lie, the nearest first."""
     *folders, name = path.parts
     own = stem(name)

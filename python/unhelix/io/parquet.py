@@ -1,8 +1,7 @@
 """Parquet tables, flat or with one list for each event."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from unhelix.errors import InputError
 from unhelix.io.columns import BATCH_VALUES, Batch, Schema, Table, is_id
 from unhelix.io.event_list import events_in_footer
+from unhelix.io.location import Location, Url
 from unhelix.storage.ownership import FORMAT
 
 #: Reading through a buffer of this size keeps memory flat even if the file is one row group.
@@ -20,7 +20,7 @@ BUFFER_BYTES = 1 << 20
 
 
 class ParquetTable(Table):
-    def __init__(self, path: Path, schema: Schema) -> None:
+    def __init__(self, path: Location, schema: Schema) -> None:
         with _opened(path) as file:
             self._metadata = file.metadata
             self._leaves = {
@@ -82,10 +82,12 @@ class ParquetTable(Table):
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pa.parquet.ParquetFile]:
+def _opened(path: Location) -> Iterator[pa.parquet.ParquetFile]:
     try:
-        with pa.parquet.ParquetFile(path, buffer_size=BUFFER_BYTES, pre_buffer=False) as file:
-            yield file
+        with ExitStack() as stack:
+            source = stack.enter_context(path.open()) if isinstance(path, Url) else path
+            file = pa.parquet.ParquetFile(source, buffer_size=BUFFER_BYTES, pre_buffer=False)
+            yield stack.enter_context(file)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is truncated or is not Parquet: {error}") from None
 

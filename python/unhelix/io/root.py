@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import awkward as ak
@@ -23,6 +22,7 @@ from unhelix.io.columns import (
     Table,
     match_columns,
 )
+from unhelix.io.location import Location, Unreachable, Url
 from unhelix.storage.ownership import FORMAT
 
 TABLE_CLASSES = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
@@ -31,14 +31,14 @@ TABLE_CLASSES = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
 class RootTable(Table):
     """The tree called `tree`, or else the one that holds the first column of `schema`."""
 
-    def __init__(self, path: Path, schema: Schema, tree: str | None = None) -> None:
+    def __init__(self, path: Location, schema: Schema, tree: str | None = None) -> None:
         with _reading(path):
-            file = uproot.open(
-                {path: None},
-                handler=uproot.MultithreadedFileSource,
-                use_threads=False,
-                array_cache=None,
+            # Given a name, uproot would take a colon in it for the start of an object's path.
+            source = path.open() if isinstance(path, Url) else {path: None}
+            handler = (
+                uproot.ObjectSource if isinstance(path, Url) else uproot.MultithreadedFileSource
             )
+            file = uproot.open(source, handler=handler, use_threads=False, array_cache=None)
             names = file.keys(filter_classname=TABLE_CLASSES, cycle=False)
             trees = {name: _leaves(file[name]) for name in names}
             classes = set(file.classnames().values())
@@ -47,7 +47,7 @@ class RootTable(Table):
         if not trees:
             refusal = NotThisTable if classes else InputError
             raise refusal(f"{path} holds no TTree or RNTuple: was it closed after writing?")
-        self._file, self._trees = file, trees
+        self._file, self.trees, self._flat_cells = file, trees, False
         stamped = FORMAT in file
         tree = _choose(path, trees, schema, tree, stamped)
         self._tree, self._leaves = file[tree], trees[tree]
@@ -60,9 +60,12 @@ class RootTable(Table):
                 self.ragged = first.array(entry_stop=0).ndim > 1
 
     def exactly(self, branches: Mapping[str, str]) -> "RootTable":
-        """The same open tree, as a ragged table of these branches under these keys."""
+        """The same open tree, as a ragged table of these branches under these keys.
+
+        A member that is an array of a fixed size, such as a covariance, comes end to end.
+        """
         table = copy.copy(self)
-        table.columns, table.ragged = dict(branches), True
+        table.columns, table.ragged, table._flat_cells = dict(branches), True, True
         return table
 
     def type_name(self, branch: str) -> str:
@@ -71,7 +74,7 @@ class RootTable(Table):
 
     def first_entry(self, tree: str, ending: str) -> list[Any]:
         """The list in the first entry of a branch of another tree that ends so, for `events`."""
-        leaves = self._trees.get(tree, {})
+        leaves = self.trees.get(tree, {})
         if not leaves:
             return []
         with _reading(self.path):
@@ -84,7 +87,13 @@ class RootTable(Table):
 
     @cached_property
     def _type_names(self) -> dict[str, str]:
-        return {name: branch.typename for name, branch in self._tree.items(recursive=False)}
+        branches = self._tree.items(recursive=False)
+        if not isinstance(self._tree, uproot.TTree):
+            return {name: field.typename for name, field in branches}
+        # `typename` would work out how to read each of a file's thousands of branches.
+        return {
+            name: str(each.member("fClassName", none_if_missing=True)) for name, each in branches
+        }
 
     def _is_nested(self, key: str) -> bool:
         with _reading(self.path):
@@ -123,6 +132,8 @@ class RootTable(Table):
         offsets = None
         if key == BARCODE and array.ndim > 2 and not self.ragged:  # the first of a hit's particles
             array = ak.flatten(array[:, :1], axis=2)
+        if self._flat_cells and array.ndim > 2:
+            array = ak.flatten(array, axis=2)
         if array.ndim > 1:
             offsets = np.append(0, np.cumsum(ak.to_numpy(ak.num(array))))
             array = ak.flatten(array)
@@ -132,10 +143,10 @@ class RootTable(Table):
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Location) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
+    except (MemoryError, Unreachable):
         raise
     except Exception as error:  # a damaged file can fail anywhere in uproot or a decompressor
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
@@ -151,7 +162,11 @@ def _leaves(tree: Any) -> dict[str, Any]:
 
 
 def _choose(
-    path: Path, trees: dict[str, dict[str, Any]], schema: Schema, wanted: str | None, stamped: bool
+    path: Location,
+    trees: dict[str, dict[str, Any]],
+    schema: Schema,
+    wanted: str | None,
+    stamped: bool,
 ) -> str:
     if wanted is not None:
         if wanted not in trees:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from unhelix.errors import InputError
@@ -12,6 +12,8 @@ from unhelix.io.columns import NotThisTable, Table
 from unhelix.io.event import Reading, Wanted
 from unhelix.io.events import Span
 from unhelix.io.hit_table import HitTable, Source, open_hit_table, require_hits
+from unhelix.io.location import Location, Url, location
+from unhelix.io.podio import is_podio
 from unhelix.io.truth import TruthFiles
 from unhelix.storage.output import PathLike
 
@@ -32,9 +34,11 @@ class Indexed(NamedTuple):
     spans: list[Span]
     has_truth: bool
     has_deposits: bool
+    has_times: bool
     #: Why a file that is named as one event cannot be read. That is raised in its turn, so that
     #: the events before it are finished and kept.
     fault: str = ""
+    notes: Sequence[str] = ()
 
 
 def open_hits(
@@ -42,11 +46,11 @@ def open_hits(
 ) -> HitFile:
     """The reader for a file's layout. Raises `NotThisTable` if it holds no hits."""
     table = table or open_hit_table(source.path, reading)
-    is_root = source.path.suffix.lower() == ".root"
-    if is_root and "x" not in reading.columns and edm4hep.is_podio(table):
+    is_root, tree = source.path.suffix.lower() == ".root", cast("RootTable", table)
+    if is_root and "x" not in reading.columns and is_podio(tree):
         if reading.unit != "mm":
             raise InputError(f"{source.path} is EDM4hep, whose unit is mm, got {reading.unit}")
-        return edm4hep.PodioFile(cast("RootTable", table), reading, wanted)
+        return edm4hep.PodioFile(tree, reading, wanted)
     require_hits(table, reading)
     if reading.collections:
         raise InputError(f"collections are for EDM4hep files, and {source.path} is none")
@@ -54,24 +58,28 @@ def open_hits(
 
 
 class Selection:
-    """The hit files among `paths`, in order, and `notes` on what was read and what was not."""
+    """The hit files among `paths`, in order, and `notes` on what was read and what was not.
+
+    `first_table` is the first of them, still open, if opening it again would be slow.
+    """
 
     def __init__(self, paths: Iterable[PathLike], reading: Reading) -> None:
-        self._reading, self._near = reading, naming.Neighbours()
-        self._left_out: dict[Path, str] = {}
-        self._notes: dict[str, None] = {}
+        given = [location(path) for path in paths]
+        self._reading = reading
+        self._near = naming.Neighbours(path for path in given if isinstance(path, Url))
+        self.first_table: Table | None = None
+        self._left_out: dict[Location, str] = {}
         self._sensor_files: dict[Path, Path | None] = {}
-        given = [Path(path) for path in paths]
         if not given:
             raise InputError("no hit files were given")
         self._typed, candidates = _candidates(given)
 
         # Of several forms of the same events, the best is looked at first.
-        found: dict[Path, Indexed] = {}
-        forms: dict[tuple[Path, str], Indexed] = {}
-        refusals: dict[Path, InputError] = {}
-        read: set[Path] = set()
-        self._companions: dict[Path, Path] = {}
+        found: dict[Location, Indexed] = {}
+        forms: dict[tuple[PurePath, str], Indexed] = {}
+        refusals: dict[Location, InputError] = {}
+        read: set[Location] = set()
+        self._companions: dict[Location, Location] = {}
         for path in sorted(candidates, key=lambda path: naming.rank(path) or 9 + _is_truth(path)):
             if path in self._companions and (not naming.says_hits(path) or path in read):
                 continue
@@ -88,6 +96,8 @@ class Selection:
                     self._left_out[path] = "the same events in another form"
                     continue
             found[path] = file
+            if isinstance(opened, edm4hep.PodioFile) and path == candidates[0]:
+                self.first_table = table
             read.update(file.source.files)
             related = (self._near.companion(path, [kind]) for kind in _COMPANIONS)
             self._companions |= {each: path for each in (*related, *file.source.files[1:]) if each}
@@ -97,8 +107,8 @@ class Selection:
             self._excuse(path, refusal)
         self._adopt_particles(candidates)
         for path in given:
-            if path.is_dir() and not any(each.is_relative_to(path.absolute()) for each in found):
-                inside = [p for p in refusals if p.is_relative_to(path.absolute())]
+            if isinstance(path, Path) and path.is_dir() and not any(_within(path, found)):
+                inside = list(_within(path, refusals))
                 if not (self.files and inside):
                     cause = refusals[inside[0]] if inside else "it has no CSV, ROOT or Parquet"
                     raise InputError(f"{path} holds no hit files: {cause}")
@@ -112,7 +122,7 @@ class Selection:
     def notes(self) -> list[str]:
         reasons = Counter(self._left_out.values())
         return [
-            *self._notes,
+            *dict.fromkeys(note for file in self.files for note in file.notes),
             *(
                 f"Left out, as {reason}: "
                 + some_of([path for path, why in self._left_out.items() if why == reason])
@@ -130,7 +140,7 @@ class Selection:
                 measurements = self._near.companion(path, ["measurements"])
                 if measurements:
                     return self._look_at(open_hit_table(measurements, self._reading), file)
-            if "local0" in columns:
+            if isinstance(path, Path) and ("local0" in columns or "variance0" in columns):
                 source = source._replace(sensors=self._sensors_in(path.parent))
             file = HitTable(table, source, self._reading, Wanted())
         try:
@@ -139,16 +149,15 @@ class Selection:
             if naming.event_number(path) is None:
                 raise
             spans, fault = [Span()], str(error)
-        if not fault:
-            self._notes |= dict.fromkeys(file.notes)
-        return Indexed(source, spans, file.has_truth, file.has_deposits, fault)
+        has = file.has_truth, file.has_deposits, file.has_times
+        return Indexed(source, spans, *has, fault, () if fault else file.notes)
 
     def _sensors_in(self, folder: Path) -> Path | None:
         if folder not in self._sensor_files:
             self._sensor_files[folder] = min(folder.glob("*detectors.csv*"), default=None)
         return self._sensor_files[folder]
 
-    def _excuse(self, path: Path, refusal: InputError) -> None:
+    def _excuse(self, path: Location, refusal: InputError) -> None:
         """Raise `refusal`, unless this file was never meant to hold hits."""
         other = naming.says_other(path) or (path in self._companions and _is_truth(path))
         if path in self._typed:  # as by a shell pattern, which brings all tables along
@@ -160,7 +169,7 @@ class Selection:
         if not excused:
             raise refusal
 
-    def _adopt_particles(self, candidates: Iterable[Path]) -> None:
+    def _adopt_particles(self, candidates: Iterable[Location]) -> None:
         """The only hit file goes with a plain `particles` file beside it, whatever its name."""
         if len(self.files) != 1 or not (file := self.files[0]).has_truth:
             return
@@ -172,11 +181,11 @@ class Selection:
                 self.files = [file._replace(source=source._replace(truth=truth))]
 
 
-def some_of(paths: list[Path], most: int = _NAMED) -> str:
+def some_of(paths: Sequence[Location], most: int = _NAMED) -> str:
     """The first few names, each with its folder, and how many more there are."""
     shown = paths
     if len(paths) > most:  # then one name stands for all that differ from it only in their numbers
-        alike: dict[str, Path] = {}
+        alike: dict[str, Location] = {}
         for path in paths:
             alike.setdefault(re.sub(r"\d+", "", str(path)), path)
         shown = list(alike.values())[:most]
@@ -184,11 +193,20 @@ def some_of(paths: list[Path], most: int = _NAMED) -> str:
     return ", ".join(names) + f" and {rest} more" * (rest > 0)
 
 
-def _candidates(given: Iterable[Path]) -> tuple[set[Path], list[Path]]:
+def _within(folder: Path, files: Iterable[Location]) -> Iterator[Path]:
+    return (f for f in files if isinstance(f, Path) and f.is_relative_to(folder.absolute()))
+
+
+def _candidates(given: Iterable[Location]) -> tuple[set[Location], list[Location]]:
     """The files that were typed, and with them those in the folders, each once."""
-    typed = set()
-    found: dict[Path, Path] = {}
+    typed: set[Location] = set()
+    found: dict[Location, Location] = {}
     for path in given:
+        if isinstance(path, Url):
+            if not path.suffix:
+                raise InputError(f"a URL must name one file, with its extension, got {path}")
+            typed.add(found.setdefault(path, path))
+            continue
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist")
         path = path.absolute()
@@ -199,7 +217,7 @@ def _candidates(given: Iterable[Path]) -> tuple[set[Path], list[Path]]:
     return typed, list(found.values())
 
 
-def _is_truth(path: Path) -> bool:
+def _is_truth(path: Location) -> bool:
     """Whether the name, or that of its folder, says so."""
     words = f"{path.parent.name}/{path.name}".lower()
     return "truth" in path.name.lower() or "particles" in words

@@ -4,16 +4,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from unhelix.io.columns import Batch, Schema, Table, join
+from unhelix.io.location import Url, location
 from unhelix.storage.modelfile import refuse_lfs_pointer
 from unhelix.storage.output import PathLike
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
-def open_table(path: PathLike, schema: Schema, tree: str | None = None) -> Table:
+def open_table(path: PathLike | Url, schema: Schema, tree: str | None = None) -> Table:
     """The table in `path`, by its extension. Each format's library loads only when needed."""
-    path = Path(path)
-    refuse_lfs_pointer(path)
+    path = location(path)
+    if isinstance(path, Path):
+        refuse_lfs_pointer(path)
     if path.suffix.lower() == ".root":
         from unhelix.io.root import RootTable
 

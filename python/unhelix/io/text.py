@@ -9,25 +9,26 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from unhelix.errors import InputError
-from unhelix.io.columns import Batch, Schema, Table, is_id, match_columns
+from unhelix.io.columns import MAY_BE_EMPTY, Batch, Schema, Table, is_id, match_columns
+from unhelix.io.location import Location, Url
 
 BLOCK_BYTES = 1 << 20
 #: The header must lie within the first so many bytes and lines.
 HEAD_BYTES, HEAD_LINES = 1 << 15, 100
 SEPARATORS = (",", ";", "\t", "|", " ")
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 #: What a spreadsheet puts in place of a value, in any language: #N/A, #DIV/0!, #WERT!, ####.
 _CELL_ERROR = re.compile(r"#[^\s\d#a-z][^\sa-z]*|##+")
 
 
 class TextTable(Table):
-    def __init__(self, path: Path, schema: Schema) -> None:
+    def __init__(self, path: Location, schema: Schema) -> None:
         head = next(_chunks(path, 0, HEAD_BYTES), b"")
         if b"\0" in head:
             raise InputError(
@@ -82,8 +83,12 @@ class TextTable(Table):
             pa.BufferReader(block),
             pa.csv.ReadOptions(column_names=numbered, use_threads=False, block_size=len(block) + 1),
             pa.csv.ParseOptions(delimiter=self._separator),
-            pa.csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), null_values=[]),
+            pa.csv.ConvertOptions(
+                column_types=kinds, include_columns=list(kinds), null_values=[""]
+            ),
         )
+        if any(table[place].null_count for key, place in places.items() if key not in MAY_BE_EMPTY):
+            raise pa.ArrowInvalid("an empty cell")
         return {key: table[place].to_numpy() for key, place in places.items()}
 
     def _parse_untidy(
@@ -121,6 +126,8 @@ class TextTable(Table):
             batch[key] = values = np.empty(len(cells), np.uint64 if is_id(key) else np.float64)
             for row, (index, cell) in enumerate(zip(lines, cells, strict=True)):
                 cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+                if not cell and key in MAY_BE_EMPTY:
+                    cell = "nan"
                 try:
                     values[row] = _id(cell) if is_id(key) else _real(cell, comma)
                 except InputError as error:
@@ -155,9 +162,10 @@ class TextTable(Table):
         return text.rstrip(mark) + mark * (len(self.names) - filled)
 
 
-def _chunks(path: Path, skip: int, size: int) -> Iterator[bytes]:
+def _chunks(path: Location, skip: int, size: int) -> Iterator[bytes]:
+    source = path.open() if isinstance(path, Url) else path
     try:
-        with pa.input_stream(path, compression="detect") as stream:
+        with pa.input_stream(source, compression=_CODECS.get(path.suffix.lower())) as stream:
             stream.read(skip)
             while chunk := stream.read(size):
                 yield chunk

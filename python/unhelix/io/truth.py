@@ -1,7 +1,6 @@
 """The truth in a hit file or beside it: each hit's particle, and the particles themselves."""
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 from unhelix.errors import InputError
 from unhelix.io.columns import BARCODE, EVENT_ID, Batch, Schema, barcode_key
 from unhelix.io.event import NOISE, Truth
-from unhelix.io.events import EventTable, Span, rows_of
+from unhelix.io.events import EventTable, Span, is_dense, rows_of
+from unhelix.io.location import Location
 from unhelix.io.naming import Neighbours
 from unhelix.io.tables import open_table
 
@@ -57,12 +57,12 @@ _WITHOUT = ": pass --no-report to do without truth"
 class TruthFiles(NamedTuple):
     """The files beside a hit file that hold its truth."""
 
-    by_hit: Path | None = None  #: each hit's particle, unless the hit file says so itself
-    links: Path | None = None  #: which simulated hit of `by_hit` each measurement comes from
-    particles: Path | None = None
+    by_hit: Location | None = None  #: each hit's particle, unless the hit file says so itself
+    links: Location | None = None  #: which simulated hit of `by_hit` each measurement comes from
+    particles: Location | None = None
 
     @classmethod
-    def beside(cls, path: Path, columns: Collection[str], near: Neighbours) -> "TruthFiles":
+    def beside(cls, path: Location, columns: Collection[str], near: Neighbours) -> "TruthFiles":
         """Those of the hit file `path`, which has these `columns`."""
         by_hit = links = None
         if not has_particle_id(columns):
@@ -80,7 +80,7 @@ class TruthFiles(NamedTuple):
 class Companion:
     """A table beside the hits, whose events are found by their id, or else by their row."""
 
-    def __init__(self, path: Path, schema: Schema, *required: str, hint: str = "") -> None:
+    def __init__(self, path: Location, schema: Schema, *required: str, hint: str = "") -> None:
         self.path, self._hint = path, hint
         self._table = open_table(path, schema)
         self._table.require(*required, hint=hint)
@@ -123,7 +123,7 @@ class Companion:
 class TruthReader:
     """Reads the truth of one hit file, whose table has the columns `columns`."""
 
-    def __init__(self, path: Path, columns: Collection[str], files: TruthFiles) -> None:
+    def __init__(self, path: Location, columns: Collection[str], files: TruthFiles) -> None:
         self._path = path
         by_hit, links, particles = files
         self._by_hit = _opened(by_hit, _HIT_TRUTH)
@@ -175,7 +175,7 @@ class TruthReader:
         return particle, np.pad(table["weight"], (0, 1))[rows] if "weight" in table else None
 
 
-def _opened(path: Path | None, schema: Schema, *required: str) -> Companion | None:
+def _opened(path: Location | None, schema: Schema, *required: str) -> Companion | None:
     return Companion(path, schema, *required, hint=_WITHOUT) if path else None
 
 
@@ -189,7 +189,7 @@ def joined(
 ) -> Truth:
     """The truth of hits of the particles `ids`, where `real`. `table` describes those `listed`."""
     present = _distinct(ids[real])
-    particle = present.searchsorted(ids)
+    particle = rows_of(ids, present) if is_dense(present) else present.searchsorted(ids)
     particle[~real] = -1
     if not table:
         return Truth(particle, len(present), {}, weight, present)
@@ -206,7 +206,9 @@ def joined(
 
 
 def _distinct(ids: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """`np.unique`, in a third of its time. It sorts `ids` in place."""
+    """`np.unique`, in a third of its time. It may sort `ids` in place."""
+    if is_dense(ids):
+        return np.flatnonzero(np.bincount(ids.astype(np.intp))).astype(np.uint64)
     ids.sort()
     return np.concatenate((ids[:1], ids[1:][ids[1:] != ids[:-1]]))
 

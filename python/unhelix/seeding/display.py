@@ -49,7 +49,8 @@ class EventView:
 
     def legend(self) -> str:
         which = "each" if self._stride == 1 else f"one in {self._stride}"
-        return f"Lines join the hits of {which}, darker with rising pT."
+        shade = "" if np.isnan(self.tracks["pt"]).all() else ", darker with rising pT"
+        return f"Lines join the hits of {which}{shade}."
 
     def showpiece(self) -> int | None:
         """A long track that bends visibly and is well away from eta = 0, if there is one."""

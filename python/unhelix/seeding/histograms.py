@@ -32,6 +32,16 @@ QUALITY = {
     "n_holes": axis("holes", np.arange(-0.5, 31)),
     "chi2_per_ndf": axis("χ² / ndf", np.linspace(0, 10, 101)),
 }
+#: What can be shown of tracks without truth. A plot spans the bins that are filled.
+SPECTRA = {
+    "pt": PT,
+    "eta": eta_axis(7),
+    "phi": PHI,
+    "d0": axis("d0 [mm]", np.linspace(-1, 1, 101)),
+    "z0": axis("z0 [mm]", np.linspace(-1000, 1000, 501)),
+    "t0": axis("t0 [ns]", 0.05 * np.sinh(np.linspace(-9, 9, 181))),
+    "probability": axis("probability", np.linspace(0, 1.02, 52)),
+}
 
 
 def _residual_axis(label: str, finest: float) -> Axis:
@@ -87,6 +97,22 @@ def _fill_fit(
             histograms.fill(f"{prefix}pull_{name}_vs_pt", (PT, truth["pt"]), (along, pulls))
 
 
+def fill_quality(histograms: Histograms, tracks: Columns, prefix: str = "") -> None:
+    """Fill those of `QUALITY` that the tracks' n_hits, n_holes, chi2 and ndf give."""
+    own = {name: tracks[name] for name in QUALITY if name in tracks}
+    if "chi2" in tracks and "ndf" in tracks:
+        own["chi2_per_ndf"] = tracks["chi2"] / np.where(tracks["ndf"] > 0, tracks["ndf"], np.nan)
+    for name, values in own.items():
+        histograms.fill(f"{prefix}{name}", (QUALITY[name], values))
+
+
+def fill_spectra(histograms: Histograms, tracks: Columns) -> None:
+    """Add some tracks to `track_pt` and the other `SPECTRA`, and to the `QUALITY`."""
+    for name in (name for name in SPECTRA if name in tracks):
+        histograms.fill(f"track_{name}", (SPECTRA[name], tracks[name]))
+    fill_quality(histograms, tracks)
+
+
 def fill_tracking(
     histograms: Histograms,
     tracks: Columns,
@@ -131,18 +157,14 @@ def fill_tracking(
 
     if not residuals:
         return
-    own = {name: tracks[name] for name in QUALITY if name in tracks}
-    if "chi2" in tracks and "ndf" in tracks:
-        own["chi2_per_ndf"] = tracks["chi2"] / np.where(tracks["ndf"] > 0, tracks["ndf"], np.nan)
-    for name, values in own.items():
-        histograms.fill(f"{prefix}{name}", (QUALITY[name], values))
+    fill_quality(histograms, tracks, prefix)
 
     matched = np.flatnonzero((matching.particle >= 0) & ~matching.duplicate)
     matched = matched[wanted[matching.particle[matched]]]
     true = _rows(truth, matching.particle[matched])
     used = ("pt", "eta", "phi", "d0", "z0", "charge", *(f"sigma_{name}" for name in PULLS))
     fitted = _rows({name: tracks[name] for name in used if name in tracks}, matched)
-    if "charge" in true:
+    if "charge" in true and field:
         wrong, above = fitted["charge"] * true["charge"] < 0, true["pt"] > pt_threshold
         histograms.fill_rate(f"{prefix}wrong_charge_vs_pt", (PT, true["pt"]), wrong)
         column = (eta, true["eta"][above])

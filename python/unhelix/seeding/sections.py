@@ -16,6 +16,8 @@ from unhelix.validation.report import Plot, Section
 
 _VARIABLES = {"eta": "η", "pt": "pT", "phi": "φ", "radius": "production radius", "d0": "|d0|"}
 _RESOLUTIONS = {"pt": ("pT", 100, "%"), "d0": ("d0", 1000, " µm"), "z0": ("z0", 1000, " µm")}
+#: Fewer tracks of the wrong charge show no trend, and are given as a total.
+_WRONG_FOR_PLOTS = 10
 
 
 def rate_plots(
@@ -35,6 +37,7 @@ def rate_plots(
         Plot(f"{caption} against {_VARIABLES[variable]}", partial(draw, variable))
         for variable in variables
         if all(f"{name}_vs_{variable}_total" in histograms for name in curves)
+        and any(histograms[f"{name}_vs_{variable}_total"].values().any() for name in curves)
     ]
 
 
@@ -52,29 +55,49 @@ def _counts(histograms: Histograms, name: str, ax: Axes) -> None:
     plot_counts(histograms, name, ax=ax).locator_params("x", integer=True, min_n_ticks=1)
 
 
+def quality_plots(histograms: Histograms) -> list[Plot]:
+    """Of what `fill_quality` filled."""
+    return [
+        Plot(f"Tracks by {along.label}", partial(_counts, histograms, name))
+        for name, along in QUALITY.items()
+        if histograms.total(name)
+    ]
+
+
 def _fit_section(histograms: Histograms, pt_threshold: float) -> Section:
     summary = tracking_summary(histograms)
 
-    def widths(name: str, ax: Axes) -> None:
-        plot_width(histograms, name, ax=ax).set_ylim(bottom=0)
+    def momentum(variable: str, ax: Axes) -> None:
+        plot_width(histograms, f"residual_pt_vs_{variable}", ax=ax).set_ylim(bottom=0)
 
-    def pulls(names: list[str], ax: Axes) -> None:
-        for name in names:
-            label = f"{PULLS[name].label.split()[-1]}: {summary['pull_width'][name]:.2f}"
-            plot_counts(histograms, f"pull_{name}", ax=ax, label=label)
-        ax.set(xlabel="(fitted - true) / uncertainty", xlim=(-5, 5))
+    def impact(variable: str, ax: Axes) -> None:
+        for name in ("d0", "z0"):
+            plot_width(histograms, f"residual_{name}_vs_{variable}", ax=ax, label=name)
+        ax.set(ylabel="width of fitted - true [mm]", ylim=(0, None))
+
+    def pulls(ax: Axes) -> None:
+        for name, width in summary["pull_width"].items():
+            counts, label = histograms[f"pull_{name}"], PULLS[name].label.split()[-1]
+            ax.plot(
+                counts.axes[0].centers,
+                counts.values(),
+                ds="steps-mid",
+                lw=1,
+                label=f"{label}: {width:.2f}",
+            )
+        ax.set(
+            xlabel="(fitted - true) / uncertainty", ylabel="entries", xlim=(-5, 5), ylim=(0, None)
+        )
+        ax.legend(fontsize="small", loc="upper right")
 
     plots = [
-        Plot(
-            f"{label} resolution against {_VARIABLES[variable]}",
-            partial(widths, f"residual_{name}_vs_{variable}"),
-        )
+        Plot(f"{label} resolution against {_VARIABLES[variable]}", partial(draw, variable))
+        for name, label, draw in (("pt", "pT", momentum), ("d0", "d0 and z0", impact))
         for variable in ("eta", "pt")
-        for name, (label, _, _) in _RESOLUTIONS.items()
+        if histograms.total(f"residual_{name}_vs_pt")
     ]
-    for group in (["d0", "z0"], ["phi", "theta", "qop"]):
-        if set(group) <= summary["pull_width"].keys():
-            plots.append(Plot("Pulls, with their widths", partial(pulls, group)))
+    if summary["pull_width"]:
+        plots.append(Plot("Pulls, with their widths", pulls))
     text = (
         "Matched tracks against their particles, at the point nearest the beam. A width is half "
         "the central 68%, and a bias the median. "
@@ -114,19 +137,15 @@ def tracking_sections(
             {label: histograms.rate(f"{name}_vs_eta") for name, label in wrong.items()},
         ),
     ]
-    plots = [
-        Plot(f"Tracks by {along.label}", partial(_counts, histograms, name))
-        for name, along in QUALITY.items()
-        if histograms.total(name)
-    ]
-    table = {}
+    plots, table = quality_plots(histograms), {}
     if histograms.total("wrong_charge_vs_pt_total"):
-        plots += rate_plots(histograms, "Wrong charge", {"wrong_charge": ""}, ("eta", "pt"))
+        if histograms.total("wrong_charge_vs_pt_passed") >= _WRONG_FOR_PLOTS:
+            plots += rate_plots(histograms, "Wrong charge", {"wrong_charge": ""}, ("eta", "pt"))
         table = {"wrong charge": histograms.rate("wrong_charge_vs_eta")}
     if plots:
         text = "A hole is a layer that a track crosses, between its hits, without one."
         sections.append(Section("Track quality", text, plots, table))
-    if histograms.total("residual_pt_vs_pt"):
+    if histograms.total("residual_d0_vs_pt"):
         sections.append(_fit_section(histograms, pt_threshold))
     return sections
 
@@ -155,13 +174,13 @@ def event_section(
     field: float,
     number: int = 0,
 ) -> Section:
-    """Show one event, and one of its helices before and after unraveling."""
+    """Show one event and, unless `field` is 0, one of its helices before and after unraveling."""
     event = EventView(x, y, z, np.asarray(offsets, dtype=np.int64), hits, tracks, field)
     plots = [
         Plot("Along the beam", partial(plot_event, event, "xy"), (4.5, 4.3)),
         Plot("From the side", partial(plot_event, event, "zr"), (8.4, 4.3)),
     ]
-    if (track := event.showpiece()) is not None:
+    if field and (track := event.showpiece()) is not None:
         pt, eta = tracks["pt"][track], tracks["eta"][track]
         plots += [
             Plot(

@@ -16,10 +16,11 @@ from unhelix.helix import curvature_of
 from unhelix.io.event import Event
 from unhelix.io.hits import HitFiles
 from unhelix.studies.find.helices import helices
+from unhelix.validation.matching import hits_per_particle
 
 #: The field is measured on the most central third of about so many particles, from no more than
 #: so many events. Further out it may weaken in a way that the detector does not describe.
-ENOUGH_PARTICLES, MOST_EVENTS = 600, 200
+ENOUGH_PARTICLES, MOST_EVENTS = 2000, 200
 #: Softer particles, in GeV, lose too much energy on their way, and may curl.
 LEAST_PT = 0.15
 #: Energy loss and a field that weakens outward may shift the measurement by this share.
@@ -28,6 +29,11 @@ TOLERANCE = 0.05
 _FEW, _SPREAD_OF_FEW = 5, 0.05
 #: A measurement with a larger relative error confirms nothing.
 _MOST_ERROR = 0.07
+#: A weaker field, in T, is not told from none.
+_NO_FIELD = 0.05
+#: The field is weaker toward the ends if more than half of the outermost particles say so, by this
+#: many standard deviations.
+_SIGNIFICANT = 3.0
 
 
 @dataclass(frozen=True)
@@ -39,10 +45,12 @@ class Implied:
     signed: bool  #: the charges are known, and so the field's direction
     #: The lower quartile of the strengths. Energy loss, of electrons above all, only raises them.
     least: float
-    #: The upper quartile of the strengths for the least central third, as a share of `least`.
-    far_share: float = 1.0
+    #: If it is weaker toward the ends: an |z| in mm, and the strength beyond as a share of `value`.
+    weaker: tuple[float, float] | None = None
 
     def fits(self, field: float) -> bool:
+        if not field:  # without charges, scattering alone would pass for a field
+            return not self.signed or abs(self.value) <= _NO_FIELD + 3 * self.error
         margin = TOLERANCE * abs(field) + 3 * self.error
         same_way = not self.signed or self.value * field > -3 * self.error * abs(field)
         return same_way and self.least - margin <= abs(field) <= abs(self.value) + margin
@@ -63,29 +71,34 @@ def settle_field(hits: HitFiles, detector: Detector, field: float | None, check:
     assumed = field is None and detector.field_assumed and detector.field == Detector.field
     value = detector.field if field is None else field
     implied = implied_field(hits, detector) if check or assumed else None
+    way_out = ". Or pass --no-report to do without truth"
     if implied and not implied.fits(value):
         raise InputError(
             f"the true momenta beside the hits imply a field of {implied}, not {value:g} T: "
             "give the right one with --field (or is --unit wrong, or are momenta not in GeV?)"
-            + ". Or pass --no-report to do without truth"
+            + way_out
             * (not assumed)
         )
-    shape = ""
     # Three hits cannot check a stated shape, whose radial part also bends forward tracks.
-    if implied and detector.uniform_field and implied.far_share < 1 - TOLERANCE:
-        shape = (
-            f", but truth shows it {1 - implied.far_share:.0%} or more weaker at large |z|: "
-            "pT is too high there until a detector file gives field_profile or field_map"
+    if implied and implied.weaker and value and detector.uniform_field:
+        z, share = implied.weaker
+        raise InputError(
+            f"the true momenta beside the hits show that the field is not uniform: it is "
+            f"{1 - share:.0%} weaker for particles around and beyond |z| = {z:.0f} mm, whose pT "
+            f"would come out {1 / share - 1:.0%} too high. Write a detector file with `unhelix "
+            f"detector`, and add field_profile or field_map to it{way_out}"
+            + ", and give --field"
+            * assumed
         )
     if not assumed:
-        return ("from the detector" if field is None else "as given") + shape
+        return "from the detector" if field is None else "as given"
     if not (implied and implied.signed and implied.error < _MOST_ERROR * implied.value):
         hint = f" (the true momenta suggest {implied})" if implied else ""
         raise InputError(
             f"the field is not known{hint}: give it in tesla with --field, such as --field 2, "
             "or state it in a detector file"
         )
-    return "confirmed by the true momenta" + shape
+    return "confirmed by the true momenta"
 
 
 def implied_field(hits: HitFiles, detector: Detector) -> Implied | None:
@@ -104,30 +117,61 @@ def implied_field(hits: HitFiles, detector: Detector) -> Implied | None:
     values, depth = np.concatenate([np.empty((0, 2)), *found]).T
     if not len(values):
         return None
-    values, third = values[np.argsort(depth)], len(values) // 3
-    values, far = values[: max(third, 2 * _FEW)], np.abs(values[-third:])
+    order = np.argsort(depth)
+    central = max(len(values) // 3, 2 * _FEW)
+    values, outer = (
+        values[order[:central]],
+        (np.abs(values[order[central:]]), depth[order[central:]]),
+    )
     values = values if signed else np.abs(values)
     centre = float(np.median(values))
     spread = 1.48 * float(np.median(np.abs(values - centre)))
     if len(values) < _FEW:
         spread = max(spread, _SPREAD_OF_FEW * abs(centre))
     least = min(float(np.quantile(np.abs(values), 0.25)), abs(centre))
-    share = float(np.quantile(far, 0.75)) / least if third >= 4 * _FEW and least else 1.0
-    return Implied(centre, 1.25 * spread / math.sqrt(len(values)), signed, least, share)
+    weaker = _weaker(*outer, (1 - TOLERANCE) * least)
+    shape = (weaker[0], weaker[1] / abs(centre)) if weaker else None
+    return Implied(centre, 1.25 * spread / math.sqrt(len(values)), signed, least, shape)
+
+
+def _weaker(
+    strengths: NDArray[np.float64], depth: NDArray[np.float64], limit: float
+) -> tuple[float, float] | None:
+    """The |z| and the median strength of the outermost particles that are mostly under `limit`.
+
+    The particles are in order of rising |z|. Scattering makes as many look weaker as stronger, so
+    a count is a safe test. Ever larger groups are tried, since few particles may reach the ends.
+    """
+    count = 4 * _FEW
+    while count <= len(strengths):
+        if 2 * np.sum(strengths[-count:] < limit) - count > _SIGNIFICANT * math.sqrt(count):
+            return float(depth[-count]), float(np.median(strengths[-count:]))
+        count += count // 2
+    return None
 
 
 def _fields(event: Event, detector: Detector) -> NDArray[np.float64]:
-    """A row for each particle that goes far enough out: the field, and the |z| where it was met."""
+    """A row for each particle that goes far enough out: the field, and its hits' mean |z|."""
     assert event.truth
-    true, helix = event.truth.particles, helices(event.x, event.y, event.z, event.truth)
-    pt, charge = np.hypot(true["px"], true["py"]), true.get("charge", np.ones(len(helix.chord)))
-    rows = np.flatnonzero((helix.n_hits >= 3) & (pt > LEAST_PT) & (charge != 0) & (helix.chord > 0))
-    if not len(rows):
+    true, owner, count = event.truth.particles, event.truth.particle, event.truth.n_particles
+    pt, charge = np.hypot(true["px"], true["py"]), true.get("charge", np.ones(count))
+    chosen = np.flatnonzero(
+        (hits_per_particle(owner, count) >= 3) & (pt > LEAST_PT) & (charge != 0)
+    )
+    chosen = chosen[:: 1 + len(chosen) // (2 * ENOUGH_PARTICLES)]
+    if not len(chosen):
         return np.empty((0, 2))
-    rows = rows[helix.chord[rows] >= np.median(helix.chord[rows]) / 2]
+    row = np.full(count + 1, -1)
+    row[chosen] = np.arange(len(chosen))
+    pt, charge = pt[chosen], charge[chosen]
+    helix = helices(event.x, event.y, event.z, row[owner], len(chosen))
+    if not len(rows := np.flatnonzero(helix.chord > 0)):
+        return np.empty((0, 2))
+    rows = rows[helix.chord[rows] >= np.median(helix.chord[rows]) / 3]
     x, y, z = (each[helix.middle[rows]] for each in (event.x, event.y, event.z))
     share = (
         1.0 if detector.uniform_field else detector.field_at(np.hypot(x, y), z)[0] / detector.field
     )
     values = helix.curvature[rows] / curvature_of(pt[rows], charge[rows], share)
-    return np.column_stack([values, np.abs(z)])[np.isfinite(values)]
+    depth = np.bincount(row[owner] + 1, np.abs(event.z))[1:] / helix.n_hits
+    return np.column_stack([values, depth[rows]])[np.isfinite(values)]

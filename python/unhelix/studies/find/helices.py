@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.helix import through_points
-from unhelix.io.event import Truth
 
 Floats = NDArray[np.float64]
 
@@ -23,13 +22,15 @@ class Helices(NamedTuple):
     n_hits: NDArray[np.intp]
 
 
-def helices(x: Floats, y: Floats, z: Floats, truth: Truth) -> Helices:
-    """Through each particle's innermost, middle and outermost hit."""
-    x, y, z = (np.asarray(each, dtype=float) for each in (x, y, z))
-    hits = np.flatnonzero(truth.particle >= 0)
-    hits = hits[np.lexsort([np.hypot(x, y)[hits], truth.particle[hits]])]
-    counts = np.bincount(truth.particle[hits], minlength=truth.n_particles)
+def helices(x: Floats, y: Floats, z: Floats, particle: NDArray[np.intp], count: int) -> Helices:
+    """Through the innermost, middle and outermost hit of each of `count` particles.
+
+    `particle` gives each hit's, or -1.
+    """
+    hits = np.flatnonzero(particle >= 0)
+    hits = hits[np.lexsort([np.hypot(x[hits], y[hits]), particle[hits]])]
+    counts = np.bincount(particle[hits], minlength=count)
     end = counts.cumsum()
     three = hits[np.array([end - counts, end - 1 - counts // 2, end - 1])]
-    found = through_points(x[three], y[three], z[three])
+    found = through_points(*(each[three].astype(float) for each in (x, y, z)))
     return Helices(**found | {"d0": abs(found["d0"])}, middle=three[1], n_hits=counts)

@@ -30,9 +30,11 @@ _PREFIX = "dedx."
 _PER_TRACK = ("pt", "eta", "sigma_qop", "n_hits", "truth_pdg")
 
 
-def wanted(pid: bool | None, hits: HitFiles, output_format: str) -> bool:
+def wanted(pid: bool | None, hits: HitFiles, output_format: str, field: float) -> bool:
     """Whether to identify tracks. With `pid` None, that is done wherever it can be."""
-    possible = len(hits) > 0 and hits.has_deposits() and output_format != "csv"
+    if pid and not field:
+        raise InputError("pid needs the tracks' momenta, which a field of 0 T does not give")
+    possible = bool(field) and len(hits) > 0 and hits.has_deposits() and output_format != "csv"
     if pid and not possible:
         raise InputError("pid needs hits with a deposit, such as edep, and ROOT or Parquet output")
     return possible and pid is not False
