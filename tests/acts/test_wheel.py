@@ -5,8 +5,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from unhelix._core import arrow
 from unhelix.acts import wheel
+from unhelix.acts.tables import arrowTable
 
 
 def test_both_ways_fill_seeds_alike():
@@ -22,25 +22,19 @@ def test_both_ways_fill_seeds_alike():
 
 
 @pytest.mark.parametrize("rows", [0, 1, 11])
-def test_a_batch_reads_in_pyarrow_as_the_arrays_that_made_it(rows):
+def test_a_table_holds_its_own_copy_of_the_arrays_that_made_it(rows):
     rng = np.random.default_rng(rows)
     plain = {kind: rng.integers(0, 2, rows).astype(kind) for kind in ("?", "i1", "i4", "u8", "f4")}
     offsets = np.arange(rows + 1, dtype=np.int32) * 2
     items, matrices = rng.random(2 * rows) < 0.5, rng.random((rows, 2, 3))
-    batch = arrow.Batch(plain | {"lists": (offsets, items), "matrices": matrices}, {"count": 7})
-    read = pa.record_batch(batch)
-    del batch
+    given = {name: each.copy() for name, each in (plain | {"matrices": matrices}).items()}
+    table = arrowTable(given | {"lists": (offsets, items)}, {"count": 7})
+    for each in given.values():
+        each[:] = 0
+    read = table.as_table()
     read.validate(full=True)
     assert read.schema.metadata == {b"count": b"7"}
     for name, values in plain.items():
-        assert read[name].equals(pa.array(values))
+        assert read[name].combine_chunks().equals(pa.array(values))
     assert read["lists"].to_pylist() == items.reshape(-1, 2).tolist()
     assert read["matrices"].to_pylist() == matrices.reshape(-1, 6).tolist()
-
-
-@pytest.mark.parametrize(
-    "bad", [np.zeros(3), np.zeros(4)[::2], np.zeros(2, "U1"), (np.array([0, 1, 5]), np.zeros(4))]
-)
-def test_a_batch_refuses_a_column_that_does_not_fit(bad):
-    with pytest.raises(ValueError, match="bad"):
-        arrow.Batch({"good": np.zeros(2), "bad": bad}, {})

@@ -1,17 +1,37 @@
 """Candidates on the whiteboard, which takes no Python objects but does take Arrow tables."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import acts.arrow
 import acts.examples.arrow
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from unhelix._core.arrow import Batch
 from unhelix.acts.stages.notes import notesOf
 from unhelix.seeding.candidates import COLUMNS, Candidates
 
 _COUNTS = ("n_off_layer", "n_capped")
+
+
+def arrowTable(columns: Mapping[str, Any], metadata: Mapping[str, object] | None = None) -> Any:
+    """A table for the whiteboard. A column is an array, or for lists their offsets and items."""
+    about = {key: str(value) for key, value in (metadata or {}).items()}
+    arrays = [_arrowArray(column) for column in columns.values()]
+    batch = pa.RecordBatch.from_arrays(arrays, list(columns), metadata=about)
+    # ACTS frees an event without the GIL, so the table must hold no memory of numpy's.
+    return acts.arrow.ArrowTable.from_arrow(batch.copy_to(pa.default_cpu_memory_manager()))
+
+
+def _arrowArray(column: Any) -> Any:
+    if isinstance(column, tuple):
+        offsets, items = column
+        return pa.ListArray.from_arrays(np.asarray(offsets, np.int32), items.ravel())
+    if column.ndim == 1:
+        return pa.array(column)
+    return pa.FixedSizeListArray.from_arrays(column.ravel(), math.prod(column.shape[1:]))
 
 
 def candidateTable(fields: dict[str, Any]) -> Any:
@@ -24,7 +44,7 @@ def candidateTable(fields: dict[str, Any]) -> Any:
         del columns["covariance"], columns["outliers"]
     else:
         columns["outliers"] = offsets, columns["outliers"]
-    return acts.arrow.ArrowTable.from_arrow(Batch(columns, counts))
+    return arrowTable(columns, counts)
 
 
 def readCandidates(table: Any) -> Candidates:

@@ -7,9 +7,9 @@ import acts.arrow
 import acts.examples
 import numpy as np
 
-from unhelix._core.arrow import Batch
 from unhelix.acts.sources.events import GeneratedEvent
 from unhelix.acts.stages.handles import Columns, eventColumn, readHandle, tableColumns
+from unhelix.acts.tables import arrowTable
 
 #: The table's key. Row i is the particle whose barcode has the number i + 1.
 GENERATED = "generated_table"
@@ -34,8 +34,7 @@ def generatedTable(event: GeneratedEvent, number: int) -> Any:
     }
     own = number if event.hepmc_number is None else event.hepmc_number
     header = {"hepmc_number": str(own), "weight": repr(float(event.weight))}
-    batch = Batch({name: np.ascontiguousarray(each) for name, each in columns.items()}, header)
-    return acts.arrow.ArrowTable.from_arrow(batch)
+    return arrowTable(columns, header)
 
 
 class GeneratedReader:

@@ -7,13 +7,12 @@ import acts.arrow
 import acts.examples
 import numpy as np
 
-from unhelix._core import arrow as _arrow
 from unhelix.acts.geometry.field import detectorInField
 from unhelix.acts.geometry.layers import detectorFromGeometry
 from unhelix.acts.stages.handles import Columns, readHandle, writeHandle
 from unhelix.acts.stages.notes import notesOf
 from unhelix.acts.stages.spacepoints import coordinates
-from unhelix.acts.tables import momentumColumns, readCandidates
+from unhelix.acts.tables import arrowTable, momentumColumns, readCandidates
 from unhelix.detectors.model import Detector
 from unhelix.errors import InputError
 from unhelix.vertexing.tracks import PARAMETERS
@@ -24,7 +23,7 @@ from unhelix.vertexing.vertices import Vertices
 def vertexTable(vertices: Vertices) -> Any:
     """One row a vertex."""
     lists = {name: (vertices.offsets, entries) for name, entries in vertices.lists.items()}
-    return acts.arrow.ArrowTable.from_arrow(_arrow.Batch(vertices.columns | lists, {}))
+    return arrowTable(vertices.columns | lists)
 
 
 def readVertices(table: Any) -> Vertices:
