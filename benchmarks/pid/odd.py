@@ -24,7 +24,7 @@ def reconstruct(events, **options):
     from unhelix.acts import Chain, ChainSettings, addDedxPid, makeSequencer
     from unhelix.acts.chain.readout import EventReader, addTrackTable
     from unhelix.acts.chain.standard import QUIET
-    from unhelix.acts.chain.truth import TruthReader, addTruthTables
+    from unhelix.acts.chain.truth import TruthReader
     from unhelix.acts.stages.handles import FunctionStage
     from unhelix.acts.stages.identified import addIdentifiedFit
 
@@ -40,7 +40,6 @@ def reconstruct(events, **options):
         addIdentifiedFit(s, pid="dedx_pid", outputTable="identified_tracks")
     else:
         addTrackTable(s, "")
-    addTruthTables(s)
     parts = []
 
     def keep(context):
@@ -50,7 +49,7 @@ def reconstruct(events, **options):
         parts.append(ak.Array({name: _column(values) for name, values in columns.items()}))
 
     stage = FunctionStage("keep", keep)
-    truth, reader = TruthReader(stage), EventReader(stage, settings, "")
+    truth, reader = TruthReader(stage, s), EventReader(stage, s, settings, "")
     s.addAlgorithm(stage)
     s.run()
     return ak.concatenate(parts), clock.seconds

@@ -25,7 +25,7 @@ from unhelix.acts import (
 from unhelix.acts.chain.clock import StageClock, TimedSequencer
 from unhelix.acts.chain.readout import EventReader, addTrackTable
 from unhelix.acts.chain.standard import QUIET
-from unhelix.acts.chain.truth import TruthReader, addTruthTables
+from unhelix.acts.chain.truth import TruthReader
 from unhelix.acts.stages.handles import FunctionStage, readHandle, tableColumns
 from unhelix.acts.stages.stock import addTrackFinding
 from unhelix.storage.output import format_table
@@ -48,7 +48,6 @@ def measure(settings, events, efficiencies):
     """For each working point (1 is no filter): lists of outcomes by name, and stage times."""
     chain, s = Chain(settings), makeSequencer(events, logLevel=QUIET, trapFpes=False)
     addSimulation(s, chain.geometry, chain.field, chain.source)
-    addTruthTables(s)
     prefixes = {1: ""} | {each: f"{each}_" for each in efficiencies}
     timed = TimedSequencer(s, clock := StageClock())
     for efficiency, prefix in prefixes.items():
@@ -85,8 +84,8 @@ def measure(settings, events, efficiencies):
                     mine[f"layer {n}"].append(~kept[layer == n])
 
     stage = FunctionStage("score", score)
-    truth_of = TruthReader(stage)
-    readers = {each: EventReader(stage, settings, prefix) for each, prefix in prefixes.items()}
+    truth_of = TruthReader(stage, s)
+    readers = {each: EventReader(stage, s, settings, prefix) for each, prefix in prefixes.items()}
     decisions = {e: readHandle(stage, acts.arrow.ArrowTable, f"{e}_kept") for e in efficiencies}
     s.addAlgorithm(stage)
     s.run()

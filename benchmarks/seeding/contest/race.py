@@ -18,7 +18,7 @@ from benchmarks.timing import timed
 from unhelix import Seeder
 from unhelix.acts.chain.clock import StageClock, TimedSequencer
 from unhelix.acts.chain.readout import addTrackTable, fittedTracks, kalmanTracks
-from unhelix.acts.chain.truth import Truth, TruthReader, addTruthTables
+from unhelix.acts.chain.truth import Truth, TruthReader
 from unhelix.acts.stages.handles import Columns, FunctionStage, readHandle
 from unhelix.acts.stages.spacepoints import coordinates, measurementIndices
 from unhelix.acts.tables import readCandidates
@@ -121,9 +121,8 @@ def race(sample: Fatras | Geant4, events: int, entrants: Sequence[Entrant]) -> d
             earlier = results[entrant.after.name].found[-1] if entrant.after else []
             results[entrant.name].found.append([*earlier, reader(context, truth, particles)])
 
-    addTruthTables(s)
     stage = FunctionStage("read-out", read)
-    truth_reader = TruthReader(stage)
+    truth_reader = TruthReader(stage, s)
     readers = [_Reader(stage, s, entrant) for entrant in entrants]
     s.addAlgorithm(stage)
     s.runOnce()

@@ -90,12 +90,3 @@ def momentumColumns(theta: NDArray[Any], q_over_p: NDArray[Any]) -> dict[str, ND
         "eta": -np.log(np.tan(theta / 2)),
         "charge": np.sign(q_over_p),
     }
-
-
-def addSimulationTables(s: Any, particles: str, simHits: str, prefix: str, level: Any) -> None:
-    """Write simulated particles and hits as `<prefix>particle_table` and `<prefix>hit_table`."""
-    arrow, common = acts.examples.arrow, {"level": level, "inputParticles": particles}
-    hits = {"inputSimHits": simHits, "outputTable": f"{prefix}hit_table"}
-    table = f"{prefix}particle_table"
-    s.addAlgorithm(arrow.ArrowParticleOutputConverter(outputTable=table, **common))
-    s.addAlgorithm(arrow.ArrowSimHitOutputConverter(**hits, **common))

@@ -18,7 +18,7 @@ from unhelix.acts import (
     makeSequencer,
     readHandle,
 )
-from unhelix.acts.chain.truth import TruthReader, addTruthTables
+from unhelix.acts.chain.truth import TruthReader
 from unhelix.acts.sources.events import EventSource, GeneratedEvent
 from unhelix.acts.sources.particles import make_particles
 from unhelix.detectors import Detector, Layer, Material
@@ -47,13 +47,12 @@ def shoot(detector, pt, eta):
     geometry, s, seen = buildDetector(detector).trackingGeometry(), makeSequencer(1), []
     source = Rays(EventSettings(source="gun"))
     addSimulation(s, geometry, fieldProvider(detector, geometry), source, interactions=False)
-    addTruthTables(s)
 
     def read(context):
         seen.extend([truth(context), np.array([p.pathInX0 for p in simulated(context.eventStore)])])
 
     stage = FunctionStage("read", read)
-    truth = TruthReader(stage)
+    truth = TruthReader(stage, s)
     simulated = readHandle(stage, acts.examples.SimParticleContainer, "particles_simulated")
     s.addAlgorithm(stage)
     s.runOnce()

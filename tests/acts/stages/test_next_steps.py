@@ -19,7 +19,7 @@ from unhelix.acts import (
     readHandle,
 )
 from unhelix.acts.chain.readout import kalmanTracks
-from unhelix.acts.chain.truth import TruthReader, addTruthTables
+from unhelix.acts.chain.truth import TruthReader
 from unhelix.acts.stages.fitters import _fitFunction
 from unhelix.acts.tables import readCandidates, trackTableOf
 from unhelix.errors import InputError
@@ -40,7 +40,6 @@ def with_truth(s, key="tracks"):
         "inputTrackParticleMatching": "track_particle_matching",
     }
     name = trackTableOf(s, key, "table", level=QUIET, **matching)
-    addTruthTables(s)
     kept = []
 
     def read(context):
@@ -51,7 +50,7 @@ def with_truth(s, key="tracks"):
         kept.extend([columns, true])
 
     stage = FunctionStage("read", read)
-    truth, table = TruthReader(stage), readHandle(stage, acts.arrow.ArrowTable, name)
+    truth, table = TruthReader(stage, s), readHandle(stage, acts.arrow.ArrowTable, name)
     tracks = readHandle(stage, acts.examples.ConstTrackContainer, key)
     s.addAlgorithm(stage)
     s.run()

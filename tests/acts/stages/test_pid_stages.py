@@ -19,7 +19,7 @@ from unhelix.acts import (
     makeSequencer,
 )
 from unhelix.acts.geometry.modules import Modules
-from unhelix.acts.stages.charge import ODD_SMART_SENSORS
+from unhelix.acts.stages.charge import ODD_SMART_SENSORS, clusterChargeOf
 from unhelix.acts.stages.handles import FunctionStage, readHandle
 from unhelix.acts.stages.stock import addTrackFinding
 
@@ -95,6 +95,23 @@ def test_clusters_lie_where_they_are_measured(geometry, field):
     profiles = np.stack(table["y_profile"])
     assert np.isclose(profiles.sum(axis=1), table["charge"]).mean() > 0.97
     np.testing.assert_array_equal(np.stack(table["y_slices"])[:, -13:], profiles)
+
+
+def test_charges_on_tracks_alone_are_those_of_the_table_which_a_reader_still_gets(geometry, field):
+    def charges(key, first):
+        s = simulation(geometry, field, events=1, gun=replace(SLOW, gun_max_pt=2, noise=0.5))
+        if first:
+            addClusterCharge(s, geometry, field)
+        addHelixTracking(s, geometry, field, minPt=0.9)
+        addDedxPid(s, geometry, field)
+        found = run(s, key)
+        assert clusterChargeOf(s).isAdded == (first or key == "cluster_charges")
+        return found
+
+    for key in ("dedx_pid", "cluster_charges"):
+        expected = charges(key, first=True)
+        assert len(next(iter(expected.values()))) > 100
+        np.testing.assert_equal(charges(key, first=False), expected)
 
 
 def test_without_deposits_the_loss_is_drawn(geometry, field):

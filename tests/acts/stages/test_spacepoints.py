@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from unhelix.acts import EventSettings, addSimulation, addSpacePoints, makeSequencer
-from unhelix.acts.chain.truth import TruthReader, addTruthTables
+from unhelix.acts.chain.truth import TruthReader
 from unhelix.acts.stages.handles import FunctionStage, readHandle
 from unhelix.acts.stages.spacepoints import measurementIndices
 from unhelix.detectors.odd_layout import odd
@@ -35,8 +35,7 @@ def test_points_lead_back_to_their_measurements_and_particles(geometry, field, t
     subset.initialize("thin_measurement_subset")
     s.addAlgorithm(thinning)
     key = addSpacePoints(s, geometry, odd(), technologies=technologies, prefix="thin_")
-    addTruthTables(s)
-    handle, truth = readHandle(reading, acts.SpacePointContainer, key), TruthReader(reading)
+    handle, truth = readHandle(reading, acts.SpacePointContainer, key), TruthReader(reading, s)
     s.addAlgorithm(reading)
     s.run()
 

@@ -53,7 +53,7 @@ def barrelClusters(
     )
     stage = FunctionStage("barrel clusters", collect)
     charges = readHandle(stage, acts.arrow.ArrowTable, charge.outputCharges)
-    truth_of = TruthReader(stage)
+    truth_of = TruthReader(stage, s)
     s.addAlgorithm(stage)
     s.runOnce()
     return {layer: Clusters.concatenate(found) for layer, found in parts.items()}

@@ -6,6 +6,7 @@ import acts
 import acts.arrow
 import acts.examples
 import numpy as np
+from numpy.typing import NDArray
 
 from unhelix.acts.sources.events import GeneratedEvent
 from unhelix.acts.stages.handles import Columns, eventColumn, readHandle, tableColumns
@@ -30,6 +31,7 @@ def generatedTable(event: GeneratedEvent, number: int) -> Any:
         "parent_pdg": particles["parent_pdg"],
         "parent": parent,
         "pdg": particles["pdg"],
+        "px": particles["momentum"][:, 0].astype(np.float32),
         "decay_time": particles["position"][:, 3] + particles["flight"] * slowness,
     }
     own = number if event.hepmc_number is None else event.hepmc_number
@@ -52,13 +54,26 @@ class GeneratedReader:
 
     def columns(self, store: Any, simulated: Any) -> Columns:
         """One row for each simulated particle, given ACTS's table of those."""
-        rows = np.fromiter((p.particleId.particle for p in self._particles(store)), np.int64) - 1
         table = tableColumns(self._table(store).as_table())
+        added = ~eventColumn(simulated, "primary")
+        rows = self._rows(store, table.pop("px"), eventColumn(simulated, "px"), added)
         columns = {name: column[rows] for name, column in table.items()}
         # FATRAS adds only the photons that electrons radiate, and the pairs that those convert to.
-        added = ~eventColumn(simulated, "primary")
         radiator = columns.pop("pdg")
         made_by = np.where(eventColumn(simulated, "pdg_id") == _PHOTON, radiator, _PHOTON)
         columns["parent_pdg"][added] = made_by[added]
         columns["parent"][added], columns["decay_time"][added] = -1, np.inf
         return columns
+
+    def _rows(
+        self, store: Any, generated_px: NDArray[Any], px: NDArray[Any], added: NDArray[np.bool_]
+    ) -> NDArray[np.int64]:
+        """The generated particle that each simulated one is, or came of.
+
+        FATRAS keeps the order, and puts what it adds behind its source, but leaves out the few
+        that it cannot follow. Only where px does not tell which those are are the barcodes read.
+        """
+        followed = np.flatnonzero(np.isin(generated_px, px[~added]))
+        if np.array_equal(generated_px[followed], px[~added]):
+            return followed[np.cumsum(~added) - 1]
+        return np.fromiter((p.particleId.particle for p in self._particles(store)), np.int64) - 1

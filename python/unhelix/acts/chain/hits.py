@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import acts
@@ -14,7 +15,7 @@ from unhelix.acts.chain.generated import GeneratedReader
 from unhelix.acts.geometry.planes import Planes, planesOf
 from unhelix.acts.settings import EventSettings
 from unhelix.acts.stages.handles import eventColumn, readHandle, writeHandle
-from unhelix.acts.tables import addSimulationTables
+from unhelix.acts.stages.simulated import addSimulationTables
 from unhelix.detectors.geometry_id import pack
 
 #: FATRAS writes its hits under this key if the stage follows.
@@ -29,14 +30,15 @@ class HitStage(acts.examples.IAlgorithm):
     """Drops the hits that a particle leaves after its decay, of which FATRAS knows nothing, and
     applies the `inefficiency` and `noise` of the settings."""
 
-    def __init__(self, trackingGeometry: Any, settings: EventSettings) -> None:
+    def __init__(self, s: Any, trackingGeometry: Any, settings: EventSettings) -> None:
         super().__init__("DecaysAndNoise", acts.logging.WARNING)
         self.settings = settings
         self.planes = planesOf(trackingGeometry) if settings.noise else None
         self._generated = GeneratedReader(self)
         self._hits = readHandle(self, acts.examples.SimHitContainer, RAW_HITS)
-        self._hit_table = readHandle(self, acts.arrow.ArrowTable, "fatras_hit_table")
-        self._particles = readHandle(self, acts.arrow.ArrowTable, "fatras_particle_table")
+        tables = addSimulationTables(s, simHits=RAW_HITS)
+        self._hit_table = readHandle(self, acts.arrow.ArrowTable, tables.hits)
+        self._particles = readHandle(self, acts.arrow.ArrowTable, tables.particles)
         self._output = writeHandle(self, acts.examples.SimHitContainer, "simhits")
 
     def execute(self, context: Any) -> Any:
@@ -47,21 +49,20 @@ class HitStage(acts.examples.IAlgorithm):
         decay_time = self._generated.columns(store, particles)["decay_time"]
         time = eventColumn(table, "time")
         real = time < decay_time[eventColumn(table, "particle_id").astype(np.int64)]
-        rows = np.flatnonzero(real & (losses.random(len(real)) >= self.settings.inefficiency))
+        kept = real & (losses.random(len(real)) >= self.settings.inefficiency)
 
-        hits = list(self._hits(store))
+        hits: Iterator[Any] = compress(self._hits(store), kept.tolist())
         if self.planes is not None:
             fields = {"volume": "volume_id", "layer": "layer_id", "sensitive": "surface_id"}
             ids = pack(**{field: eventColumn(table, name) for field, name in fields.items()})
             beside = np.flatnonzero(real).repeat(noise.poisson(self.settings.noise, real.sum()))
             sensor, position = _places(self.planes, ids[beside], noise)
-            hits += _noise_hits(self.planes[sensor], np.column_stack([position, time[beside]]))
+            added = _noise_hits(self.planes[sensor], np.column_stack([position, time[beside]]))
             # The container is a sorted vector, and so slow to fill out of order.
-            ids = np.append(ids, self.planes.geometry_id[sensor])
-            rows = np.append(rows, len(real) + np.arange(len(sensor)))
-            rows = rows[np.argsort(ids[rows], kind="stable")]
+            order = np.argsort(np.append(ids[kept], self.planes.geometry_id[sensor]), kind="stable")
+            hits = map([*hits, *added].__getitem__, order.tolist())
         container = acts.examples.SimHitContainer()
-        deque(map(container.insert, map(hits.__getitem__, rows.tolist())), maxlen=0)
+        deque(map(container.insert, hits), maxlen=0)
         self._output(context, container)
         return acts.examples.ProcessCode.SUCCESS
 
@@ -93,9 +94,3 @@ def _noise_hits(planes: Planes, position: NDArray[np.float64]) -> Iterator[Any]:
         yield acts.examples.SimHit(
             acts.GeometryIdentifier(sensor), nobody, acts.Vector4(*at), *momenta
         )
-
-
-def addHitStage(s: Any, trackingGeometry: Any, settings: EventSettings) -> None:
-    """Turn `RAW_HITS` into `simhits`."""
-    addSimulationTables(s, "particles_simulated", RAW_HITS, "fatras_", s.config.logLevel)
-    s.addAlgorithm(HitStage(trackingGeometry, settings))

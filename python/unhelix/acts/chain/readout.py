@@ -9,10 +9,11 @@ import acts.examples
 import numpy as np
 from numpy.typing import NDArray
 
+from unhelix.acts.chain.links import LinkReader
 from unhelix.acts.chain.truth import Truth
 from unhelix.acts.settings import ChainSettings
 from unhelix.acts.stages.handles import Columns, eventColumn, readHandle, tableColumns
-from unhelix.acts.stages.spacepoints import coordinates, measurementIndices
+from unhelix.acts.stages.spacepoints import coordinates
 from unhelix.acts.stages.vertexing import perigeeColumns, readVertices
 from unhelix.acts.tables import readCandidates, trackMeasurements, trackTableOf
 from unhelix.io.tracks import covariance_columns
@@ -155,7 +156,7 @@ def fittedTracks(
 class EventReader:
     """Reads the reconstruction that the chain wrote under `prefix`, for a later `stage`."""
 
-    def __init__(self, stage: Any, settings: ChainSettings, prefix: str) -> None:
+    def __init__(self, stage: Any, s: Any, settings: ChainSettings, prefix: str) -> None:
         table = acts.arrow.ArrowTable
         kinds = {"spacepoints": acts.SpacePointContainer}
         if settings.tracking == "fast":
@@ -171,11 +172,12 @@ class EventReader:
         if settings.vertices:
             kinds |= dict.fromkeys(TREES[: 1 + settings.displaced], table)
         self._handles = {key: readHandle(stage, kind, prefix + key) for key, kind in kinds.items()}
+        self._links = LinkReader(stage, s, f"{prefix}spacepoints")
         self._min_pt = settings.min_pt
 
     def __call__(self, context: Any, truth: Truth) -> Event:
         board = {key: handle(context.eventStore) for key, handle in self._handles.items()}
-        links = measurementIndices(board["spacepoints"])
+        links = self._links(context.eventStore, len(board["spacepoints"]))
         xyz = zip("xyz", coordinates(board["spacepoints"]), strict=True)
         points: Columns = {name: np.array(view, np.float32) for name, view in xyz}
         points["measurement"] = links[:, 0]

@@ -10,13 +10,14 @@ from acts.examples.simulation import addFatras
 
 from unhelix.acts.chain.clock import StageClock
 from unhelix.acts.chain.generated import GENERATED, generatedTable
-from unhelix.acts.chain.hits import RAW_HITS, addHitStage
+from unhelix.acts.chain.hits import RAW_HITS, HitStage
 from unhelix.acts.geometry.odd import navigationGeometry, oddDigitization
 from unhelix.acts.geometry.planes import misalignedSurfaces
 from unhelix.acts.geometry.tracker import builtDetectorOf
 from unhelix.acts.settings import EventSettings
 from unhelix.acts.sources.events import EventSource
 from unhelix.acts.stages.handles import writeHandle
+from unhelix.acts.stages.notes import notesOf
 
 #: FATRAS follows particles down to this momentum, in GeV. Its default of 0.5 loses the soft hits.
 LEAST_MOMENTUM = 0.1
@@ -126,7 +127,7 @@ def addSimulation(
     s.addWhiteboardAlias("particles_selected", "particles_simulated")
     clock.mark(s, "FATRAS")
     if edited:
-        addHitStage(s, trackingGeometry, settings)
+        s.addAlgorithm(HitStage(s, trackingGeometry, settings))
         clock.mark(s, "decays and noise")
     if settings.misalign:
         surfaces = misalignedSurfaces(trackingGeometry, settings.misalign, seed)
@@ -140,4 +141,5 @@ def addSimulation(
             randomNumbers=rnd,
         )
     )
+    notesOf(s).smeared = digitizationConfigs is None
     clock.mark(s, "digitisation")

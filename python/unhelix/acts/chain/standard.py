@@ -12,7 +12,7 @@ from unhelix.acts.chain.clock import StageClock, TimedSequencer
 from unhelix.acts.chain.readout import Event, EventReader, addTrackTable
 from unhelix.acts.chain.sequencer import makeSequencer
 from unhelix.acts.chain.simulation import addSimulation
-from unhelix.acts.chain.truth import Truth, TruthReader, addTruthTables
+from unhelix.acts.chain.truth import Truth, TruthReader
 from unhelix.acts.geometry.odd import getOpenDataDetector
 from unhelix.acts.geometry.provider import fieldProvider
 from unhelix.acts.geometry.tracker import buildDetector
@@ -77,7 +77,6 @@ class Chain:
         """Hand the number and the truth of each event to `sink`, with no reconstruction."""
         s = self._sequencer(events)
         addSimulation(s, self.geometry, self.field, self.source, interactions=interactions)
-        addTruthTables(s)
         lock = threading.Lock()
 
         def hand_over(context: Any) -> None:
@@ -85,7 +84,7 @@ class Chain:
                 sink(context.eventNumber, truth(context))
 
         stage = FunctionStage("read-out", hand_over)
-        truth = TruthReader(stage)
+        truth = TruthReader(stage, s)
         s.addAlgorithm(stage)
         s.runOnce()
 
@@ -191,10 +190,9 @@ class Chain:
             with lock:
                 sink(events.pop(context.eventNumber))
 
-        addTruthTables(s)
         stage = FunctionStage("read-out", read)
-        truth_reader = TruthReader(stage)
-        readers = [EventReader(stage, self.settings, prefix) for prefix in prefixes]
+        truth_reader = TruthReader(stage, s)
+        readers = [EventReader(stage, s, self.settings, prefix) for prefix in prefixes]
         if self.settings.filter:
             decisions = readHandle(stage, acts.arrow.ArrowTable, "cluster_filter")
         s.addAlgorithm(stage)

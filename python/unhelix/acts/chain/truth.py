@@ -1,12 +1,10 @@
 """The simulation's truth as numpy arrays. Only validation reads it."""
 
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import acts
 import acts.arrow
-import acts.examples
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,12 +12,7 @@ from unhelix.acts.chain.generated import GeneratedReader
 from unhelix.acts.sources.events import LONG_LIVED_VERTEX
 from unhelix.acts.sources.species import STRANGE
 from unhelix.acts.stages.handles import Columns, eventColumn, readHandle
-from unhelix.acts.tables import addSimulationTables
-
-
-def addTruthTables(s: Any) -> None:
-    """Write the simulated particles and hits as the tables that `TruthReader` reads."""
-    addSimulationTables(s, "particles_simulated", "simhits", "", s.config.logLevel)
+from unhelix.acts.stages.simulated import MeasuredHits, addSimulationTables
 
 
 @dataclass(frozen=True)
@@ -42,15 +35,14 @@ class Truth:
 
 
 class TruthReader:
-    """Reads `Truth` for a stage that comes after `addTruthTables`."""
+    """Reads `Truth` for a `stage` that is about to be added to `s`, after `addSimulation`."""
 
-    def __init__(self, stage: Any) -> None:
+    def __init__(self, stage: Any, s: Any) -> None:
+        tables = addSimulationTables(s)
         self._generated = GeneratedReader(stage)
-        self._particles = readHandle(stage, acts.arrow.ArrowTable, "particle_table")
-        self._hits = readHandle(stage, acts.arrow.ArrowTable, "hit_table")
-        self._map = readHandle(
-            stage, acts.examples.MeasurementSimHitsMap, "measurement_simhits_map"
-        )
+        self._particles = readHandle(stage, acts.arrow.ArrowTable, tables.particles)
+        self._hits = readHandle(stage, acts.arrow.ArrowTable, tables.hits)
+        self._measured = MeasuredHits(stage, s)
 
     def __call__(self, context: Any) -> Truth:
         store = context.eventStore
@@ -59,8 +51,7 @@ class TruthReader:
         del particles["decay_time"]
         particles["strange"] = np.isin(np.abs(particles["parent_pdg"]), STRANGE)
         hits = _hits(self._hits(store).as_table())
-        pairs = np.fromiter(chain.from_iterable(self._map(store)), np.int64)
-        measurement, hit = pairs.reshape(-1, 2).T
+        measurement, hit = self._measured(store, np.ones(len(hits["x"]), bool))
         particle, count = hits["particle"][hit], len(particles["pt"])
         particles["n_measurements"] = np.bincount(particle[particle >= 0], minlength=count)
 

@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Mapping
-from itertools import chain, compress, islice
-from operator import attrgetter, itemgetter
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import acts
 import acts.arrow
@@ -15,9 +14,10 @@ from numpy.typing import NDArray
 
 from unhelix.acts.geometry.modules import Modules
 from unhelix.acts.geometry.readout import ODD_SENSORS, defaultSensors
+from unhelix.acts.stages.followers import followersOf
 from unhelix.acts.stages.handles import Columns, eventColumn, readHandle, writeHandle
 from unhelix.acts.stages.notes import notesOf
-from unhelix.acts.tables import addSimulationTables
+from unhelix.acts.stages.simulated import HITS_MAP, MeasuredHits, addSimulationTables
 from unhelix.detectors.geometry_id import pack
 from unhelix.errors import InputError
 from unhelix.sensor import ODD_SMART_PIXEL, Clusters, Sensor, get, simulate
@@ -39,6 +39,23 @@ _SUMMARY = {
 }
 
 
+class InputKeys(NamedTuple):
+    particles: str = "particles_simulated"
+    hits: str = "simhits"
+    map: str = HITS_MAP
+
+
+class Inputs:
+    """The handles by which a stage reads what cluster charges are simulated from."""
+
+    def __init__(self, stage: Any, s: Any, keys: InputKeys) -> None:
+        tables = addSimulationTables(s, keys.particles, keys.hits)
+        self.hits = readHandle(stage, acts.examples.SimHitContainer, keys.hits)
+        self.measured = MeasuredHits(stage, s, keys.map)
+        self.hit_table = readHandle(stage, acts.arrow.ArrowTable, tables.hits)
+        self.particles = readHandle(stage, acts.arrow.ArrowTable, tables.particles)
+
+
 class ClusterCharge(acts.examples.IAlgorithm):
     """Simulates the sensors' response to the hits behind each measurement.
 
@@ -49,15 +66,16 @@ class ClusterCharge(acts.examples.IAlgorithm):
         self,
         modules: Modules,
         sensors: Mapping[int, Sensor],
-        inputs: Mapping[str, str],
         *,
-        outputCharges: str,
+        outputCharges: str = "cluster_charges",
         seed: int,
-        fatras: bool,
-        profiles: bool,
-        slices: bool,
+        fatras: bool = True,
+        profiles: bool = False,
+        slices: bool = False,
         level: Any,
     ) -> None:
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"seed must be a whole number of at least 0, got {seed!r}")
         super().__init__("ClusterCharge", level)
         self.modules, self.sensors, self.field = modules, dict(sensors), modules.central_field
         self.outputCharges, self.seed, self.fatras = outputCharges, seed, fatras
@@ -65,39 +83,52 @@ class ClusterCharge(acts.examples.IAlgorithm):
         self.slices = max(sensor.time_slices for sensor in modules.kinds) if slices else 0
         if slices and not self.slices:
             raise InputError("slices needs a sensor with time_slices, and none of these has any")
-        self._hits = readHandle(self, acts.examples.SimHitContainer, inputs["hits"])
-        self._map = readHandle(self, acts.examples.MeasurementSimHitsMap, inputs["map"])
-        self._hit_table = readHandle(self, acts.arrow.ArrowTable, inputs["hit_table"])
-        self._particles = readHandle(self, acts.arrow.ArrowTable, inputs["particle_table"])
-        self._output = writeHandle(self, acts.arrow.ArrowTable, outputCharges)
+        self.isAdded = False
+
+    def addTo(self, s: Any, keys: InputKeys) -> None:
+        self._inputs = Inputs(self, s, keys)
+        self._output = writeHandle(self, acts.arrow.ArrowTable, self.outputCharges)
+        self.isAdded = True
+        s.addAlgorithm(self)
 
     def execute(self, context: Any) -> Any:
-        store = context.eventStore
-        hit_table = self._hit_table(store).as_table()
-        module = self.modules.rows(_geometry_ids(hit_table))
-        measurement, hit = _measured_hits(self._map(store), module >= 0)
-        crossings = self._crossings(store, hit_table, hit, module[hit])
+        columns = self.columns(self._inputs, context)
+        table = pa.record_batch({name: _arrow(values) for name, values in columns.items()})
+        self._output(context, acts.arrow.ArrowTable.from_arrow(table))
+        return acts.examples.ProcessCode.SUCCESS
 
+    def columns(self, inputs: Inputs, context: Any, only: NDArray[Any] | None = None) -> Columns:
+        """The columns of the table, or just the rows that it has for the measurements `only`."""
+        store = context.eventStore
+        hit_table = inputs.hit_table(store).as_table()
+        module = self.modules.rows(_geometry_ids(hit_table))
+        measurement, hit = inputs.measured(store, module >= 0)
         starts = np.diff(measurement, prepend=-1) != 0
-        cluster_module = module[hit[starts]]
+        wanted = np.ones(len(hit), bool) if only is None else np.isin(measurement, only)
+        kinds = self.modules.kind[module[hit]]
+        crossings = self._crossings(inputs, store, hit_table, hit[wanted], module[hit[wanted]])
+
+        cluster_module = module[hit[starts & wanted]]
         columns = {
-            "measurement": measurement[starts].astype(np.uint32),
+            "measurement": measurement[starts & wanted].astype(np.uint32),
             "geometry_id": self.modules.geometry_id[cluster_module],
             **self._empty_columns(len(cluster_module)),
         }
         for kind, sensor in enumerate(self.modules.kinds):
-            mine = self.modules.kind[module[hit]] == kind
+            mine = kinds == kind
             entropy = np.random.SeedSequence([self.seed, context.eventNumber, kind])
+            # Unwanted clusters stay, empty, so that the others keep their random numbers.
+            passed = np.append(0, np.cumsum(wanted[mine]))
             clusters = simulate(
                 sensor,
                 None,
-                **{name: values[mine] for name, values in crossings.items()},
+                **{name: values[mine[wanted]] for name, values in crossings.items()},
                 fatras=self.fatras,
-                offsets=np.flatnonzero(np.append(starts[mine], True)),
+                offsets=passed[np.append(starts[mine], True)],
                 slices=0 < self.slices == sensor.time_slices,
                 seed=int(entropy.generate_state(1, np.uint64)[0]),
             )
-            self._fill(columns, self.modules.kind[cluster_module] == kind, clusters)
+            self._fill(columns, mine[starts & wanted], clusters, wanted[starts & mine])
 
         if (
             len(cluster_module) >= 20
@@ -108,15 +139,13 @@ class ClusterCharge(acts.examples.IAlgorithm):
                 "fatras=False, that the hits have deposits",
                 stacklevel=1,
             )
-        table = pa.record_batch({name: _arrow(values) for name, values in columns.items()})
-        self._output(context, acts.arrow.ArrowTable.from_arrow(table))
-        return acts.examples.ProcessCode.SUCCESS
+        return columns
 
     def _crossings(
-        self, store: Any, hit_table: Any, hit: NDArray[Any], module: NDArray[Any]
+        self, inputs: Inputs, store: Any, hit_table: Any, hit: NDArray[Any], module: NDArray[Any]
     ) -> Columns:
         """These hits in the frames of their sensors, as the arguments of `sensor.simulate`."""
-        deposit, momentum = _deposits_and_momenta(self._hits(store), hit)
+        deposit, momentum = _deposits_and_momenta(inputs.hits(store), hit)
         deposit = np.maximum(deposit, 0)
         if self.fatras:  # its deposit is that of the surface's material, if interactions are on
             deposit = np.where(self.modules.silicon[module] & (deposit > 0), deposit, np.nan)
@@ -127,7 +156,7 @@ class ClusterCharge(acts.examples.IAlgorithm):
         size = np.maximum(np.sqrt(px**2 + py**2 + pz**2), 1e-9)
         pz = np.copysign(np.maximum(np.abs(pz), 1e-6 * size), pz)
 
-        particles = self._particles(store).as_table()
+        particles = inputs.particles(store).as_table()
         # The last entry is for hits whose particle is not on the whiteboard.
         mass = np.append(eventColumn(particles, "mass").astype(float), PION_MASS)
         charge = np.abs(np.append(eventColumn(particles, "charge").astype(float), 1))
@@ -153,13 +182,15 @@ class ClusterCharge(acts.examples.IAlgorithm):
             columns["y_slices"] = np.zeros((count, self.slices * PROFILE_ROWS), np.float32)
         return columns
 
-    def _fill(self, columns: Columns, rows: NDArray[np.bool_], clusters: Clusters) -> None:
+    def _fill(
+        self, columns: Columns, rows: NDArray[np.bool_], clusters: Clusters, kept: NDArray[np.bool_]
+    ) -> None:
         for name in _SUMMARY:
-            columns[name][rows] = getattr(clusters, name)
+            columns[name][rows] = getattr(clusters, name)[kept]
         if self.profiles:
-            columns["y_profile"][rows] = clusters.y_profile(PROFILE_ROWS, _EVERY_COLUMN)
+            columns["y_profile"][rows] = clusters.y_profile(PROFILE_ROWS, _EVERY_COLUMN)[kept]
         if clusters.pixel_slices is not None:
-            sliced = clusters.y_profile(PROFILE_ROWS, _EVERY_COLUMN, slices=True)
+            sliced = clusters.y_profile(PROFILE_ROWS, _EVERY_COLUMN, slices=True)[kept]
             columns["y_slices"][rows] = sliced.reshape(-1, self.slices * PROFILE_ROWS)
 
 
@@ -180,30 +211,39 @@ def _geometry_ids(hit_table: Any) -> NDArray[np.uint64]:
     return pack(**{field: eventColumn(hit_table, name) for field, name in names.items()})
 
 
-def _measured_hits(hit_map: Any, wanted: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """The (measurement, hit) pairs of the wanted hits, as two rows.
-
-    Both count module by module, so the rest of the map need not be read once they are passed.
-    """
-    last, pairs = np.flatnonzero(wanted).max(initial=-1), iter(hit_map)
-    blocks = [np.empty((0, 2), np.int64)]
-    while (block := np.fromiter(chain.from_iterable(islice(pairs, 2048)), np.int64)).size:
-        blocks.append(block.reshape(-1, 2))
-        if blocks[-1][:, 1].min() > last:
-            break
-    table = np.concatenate(blocks)
-    return table[wanted[table[:, 1]]].T
-
-
 def _deposits_and_momenta(hits: Any, index: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """ACTS has no bulk access to these two. The iterators keep the loop out of the interpreter."""
-    wanted = np.bincount(index) > 0
-    chosen = list(compress(hits, wanted.tolist()))
-    deposit = np.fromiter(map(attrgetter("depositedEnergy"), chosen), float, len(chosen))
-    vectors = map(itemgetter(0, 1, 2), map(attrgetter("momentum4Before"), chosen))
-    momentum = np.fromiter(chain.from_iterable(vectors), float, 3 * len(chosen)).reshape(-1, 3)
-    row = np.cumsum(wanted)[index] - 1
-    return deposit[row], momentum[row]
+    """ACTS has no bulk access to these two. Its functions are looked up once, not for each hit."""
+    wanted, item = np.bincount(index) > 0, acts.Vector4.__getitem__
+    deposit = acts.examples.SimHit.depositedEnergy.fget
+    momentum = acts.examples.SimHit.momentum4Before.fget
+    values: list[float] = []
+    for hit in compress(hits, wanted.tolist()):
+        before = momentum(hit)
+        values += deposit(hit), item(before, 0), item(before, 1), item(before, 2)
+    rows = np.fromiter(values, float, len(values)).reshape(-1, 4)[np.cumsum(wanted)[index] - 1]
+    return rows[:, 0], rows[:, 1:]
+
+
+def _stage(
+    trackingGeometry: Any,
+    field: Any,
+    sensors: Mapping[int, Sensor | PathLike] | None,
+    **options: Any,
+) -> ClusterCharge:
+    given = defaultSensors(trackingGeometry) if sensors is None else sensors
+    by_volume = {volume: get(sensor) for volume, sensor in given.items()}
+    modules = Modules(trackingGeometry, field, by_volume, stated=sensors is not None)
+    return ClusterCharge(modules, by_volume, **options)
+
+
+def offerClusterCharge(
+    s: Any, trackingGeometry: Any, field: Any, sensors: Any, *, seed: int, level: Any
+) -> ClusterCharge:
+    """The stage with its defaults, which joins the sequencer only if its table finds a reader."""
+    stage = _stage(trackingGeometry, field, sensors, seed=seed, level=level)
+    followersOf(s).offer(stage.outputCharges, lambda: stage.addTo(s, InputKeys()))
+    notesOf(s).clusterCharge = stage
+    return stage
 
 
 def clusterChargeOf(s: Any) -> ClusterCharge | None:
@@ -235,31 +275,23 @@ def addClusterCharge(
         fatras: the hits are FATRAS's. Set it to False for Geant4's, whose deposit is exact.
         profiles, slices: also write each cluster's y-profile, and that in time slices.
     """
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"seed must be a whole number of at least 0, got {seed!r}")
     earlier = clusterChargeOf(s)
     if earlier is not None and earlier.outputCharges == outputCharges:
         raise InputError(
             f"this sequencer already writes {outputCharges}: call addClusterCharge or "
             "addClusterFilter once, and before addDedxPid"
         )
-    given = defaultSensors(trackingGeometry) if sensors is None else sensors
-    by_volume = {volume: get(sensor) for volume, sensor in given.items()}
-    level = acts.examples.defaultLogging(s, logLevel)()
-    inputs = {"hits": inputSimHits, "map": inputMeasurementSimHitsMap}
-    inputs |= {name: f"{outputCharges}_{name}" for name in ("hit_table", "particle_table")}
-    stage = ClusterCharge(
-        Modules(trackingGeometry, field, by_volume, stated=sensors is not None),
-        by_volume,
-        inputs,
+    stage = _stage(
+        trackingGeometry,
+        field,
+        sensors,
         outputCharges=outputCharges,
         seed=seed,
         fatras=fatras,
         profiles=profiles,
         slices=slices,
-        level=level,
+        level=acts.examples.defaultLogging(s, logLevel)(),
     )
-    addSimulationTables(s, inputParticles, inputSimHits, f"{outputCharges}_", level)
-    s.addAlgorithm(stage)
+    stage.addTo(s, InputKeys(inputParticles, inputSimHits, inputMeasurementSimHitsMap))
     notesOf(s).clusterCharge = stage
     return stage

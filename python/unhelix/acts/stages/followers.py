@@ -55,6 +55,7 @@ class Followers:
         self._matched: dict[str, str] = {}  #: the tracks that each truth matching describes
         self._matchers: dict[str, dict[str, Any]] = {}  #: by tracks: their last matcher's settings
         self._retries: dict[str, Callable[[Any], object]] = {}  #: by the key of the parameters
+        self._offers: dict[str, Callable[[], object]] = {}  #: by the key of the table
         self._numbers = count()
         self.writers: dict[str, Any] = {}  #: the configuration of the stage behind each container
         self._s, self._add, self._alias = s, s.addAlgorithm, s.addWhiteboardAlias
@@ -69,6 +70,10 @@ class Followers:
         """Call `addStages(s)` before a CKF that starts from these and skips duplicate seeds."""
         self._retries[parameters] = addStages
 
+    def offer(self, table: str, addStages: Callable[[], object]) -> None:
+        """Call `addStages()` before the first `readHandle` or writer of this table."""
+        self._offers[table] = addStages
+
     def _source(self, key: str) -> str:
         return self._sources.get(key, key)
 
@@ -79,6 +84,9 @@ class Followers:
     def _watched(self, add: Callable[[Any], None]) -> Callable[[Any], None]:
         def watched(stage: Any) -> None:
             config: Any = getattr(stage, "config", None)
+            for key in (*getattr(stage, "keysRead", ()), *getattr(config, "collections", ())):
+                if key in self._offers:
+                    self._offers.pop(key)()
             if getattr(config, "seedDeduplication", False):
                 start = config.inputInitialTrackParameters
                 if start in self._retries and start not in self._sources:

@@ -51,6 +51,7 @@ def readHandle(stage: Any, kind: Any, key: str) -> Any:
     """
     if kind is acts.arrow.ArrowTable and not _isOurs(stage):
         _tolerateNan(stage)
+    vars(stage).setdefault("keysRead", []).append(key)
     handle = acts.examples.ReadDataHandle(stage, kind, key)
     handle.initialize(key)
     return handle

@@ -10,6 +10,8 @@ class Notes:
     clusterCharge: Any = None  #: the stage of `addClusterCharge`
     fastTracks: Any = None  #: the `FastTracks` of the last `addHelixTracking`
     trackTables: dict[str, str] = field(default_factory=dict)  #: by the key of ACTS's container
+    simulationTables: dict[tuple[str, str], Any] = field(default_factory=dict)  #: by their inputs
+    smeared: bool = False  #: whether `addSimulation` digitised by smearing alone
 
     @property
     def defaultTracks(self) -> tuple[str, str | None]:

@@ -1,5 +1,6 @@
 """The sequencer stage that identifies tracks by the charge of their clusters."""
 
+import sys
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -12,7 +13,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from unhelix.acts.geometry.readout import centralMatter, defaultSensors
-from unhelix.acts.stages.charge import ClusterCharge, addClusterCharge, clusterChargeOf
+from unhelix.acts.stages.charge import (
+    ClusterCharge,
+    InputKeys,
+    Inputs,
+    clusterChargeOf,
+    offerClusterCharge,
+)
 from unhelix.acts.stages.handles import Columns, eventColumn, readHandle, writeHandle
 from unhelix.acts.stages.notes import notesOf
 from unhelix.acts.stages.spacepoints import measurementIndices
@@ -40,10 +47,12 @@ class DedxPid(acts.examples.IAlgorithm):
     """Writes an Arrow table with the columns of `Likelihood.score`, one row a track.
 
     It reads the tracks, the cluster charges and the sensors' orientations, and no truth.
+    If no stage has simulated the charges, it has `charges` simulate those on its tracks.
     """
 
     def __init__(
         self,
+        s: Any,
         charges: ClusterCharge,
         likelihood: Likelihood,
         *,
@@ -59,7 +68,9 @@ class DedxPid(acts.examples.IAlgorithm):
         super().__init__("DedxPid", level)
         self.modules, self.likelihood = charges.modules, likelihood
         self.collisions, self.matter, self.hits = collisions, matter, hits
-        self._charges = readHandle(self, acts.arrow.ArrowTable, charges.outputCharges)
+        self._simulation = None if charges.isAdded else (charges, Inputs(self, s, InputKeys()))
+        if charges.isAdded:
+            self._charges = readHandle(self, acts.arrow.ArrowTable, charges.outputCharges)
         self._tracks = readHandle(self, acts.arrow.ArrowTable, trackTable)
         self._points = spacePoints and readHandle(self, acts.SpacePointContainer, spacePoints)
         self._container: Any = (
@@ -70,21 +81,20 @@ class DedxPid(acts.examples.IAlgorithm):
     def execute(self, context: Any) -> Any:
         store = context.eventStore
         table = self._tracks(store).as_table()
-        charges = self._charges(store).as_table()
-        charged = charges["measurement"].to_numpy()
         helix, offsets, measurements = (
-            _helix_tracks(table, self._points(store), int(charged.max(initial=0)))
+            _helix_tracks(table, self._points(store))
             if self._points
             else _acts_tracks(table, self._container(store))
         )
+        charges = self._chargesOf(context, measurements)
         momentum = helix["pt"] * np.cosh(helix["eta"])
         error = momentum**2 * np.sqrt(np.abs(helix.pop("qop_variance")))
         track = np.arange(len(momentum)).repeat(np.diff(offsets))
-        row = _rows(charged, measurements)
+        row = _rows(charges["measurement"], measurements)
         known = (row >= 0) & (momentum > 0)[track]
         row, track = row[known], track[known]
 
-        module = self.modules.rows(charges["geometry_id"].to_numpy()[row])
+        module = self.modules.rows(charges["geometry_id"][row])
         path = path_length(
             {name: values[track] for name, values in helix.items()},
             self.modules.bending[module],
@@ -93,7 +103,7 @@ class DedxPid(acts.examples.IAlgorithm):
             self.modules.thickness[module],
         )
         offsets = np.searchsorted(track, np.arange(len(momentum) + 1))
-        charge, saturated = (charges[name].to_numpy()[row] for name in ("charge", "saturated"))
+        charge, saturated = (charges[name][row] for name in ("charge", "saturated"))
         columns = self.likelihood.evaluate(
             offsets,
             charge,
@@ -110,6 +120,14 @@ class DedxPid(acts.examples.IAlgorithm):
             columns |= {k: pa.LargeListArray.from_arrays(offsets, v) for k, v in per_hit.items()}
         self._output(context, acts.arrow.ArrowTable.from_arrow(pa.record_batch(columns)))
         return acts.examples.ProcessCode.SUCCESS
+
+    def _chargesOf(self, context: Any, measurements: NDArray[Any]) -> Columns:
+        if self._simulation:
+            charges, inputs = self._simulation
+            return charges.columns(inputs, context, only=measurements)
+        table = self._charges(context.eventStore).as_table()
+        names = ("measurement", "geometry_id", "charge", "saturated")
+        return {name: table[name].to_numpy() for name in names}
 
 
 def _rows(keys: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
@@ -132,15 +150,15 @@ def _acts_tracks(table: Any, container: Any) -> Tracks:
     return helix, *trackMeasurements(table)
 
 
-def _helix_tracks(table: Any, spacePoints: Any, last: int) -> Tracks:
-    """Read the fast fit's table. Measurements beyond `last` are not looked up, and read -1."""
+def _helix_tracks(table: Any, spacePoints: Any) -> Tracks:
+    """Read the fast fit's table. The strips of stereo points are not looked up, and read -1."""
     fitted, names = readCandidates(table), ("pt", "eta", "phi", "d0", "z0", "charge")
     helix = {name: _numbers(getattr(fitted, name)) for name in names}
     covariance = fitted.covariance
     helix["qop_variance"] = (
         np.zeros(len(fitted)) if covariance is None else _numbers(covariance[:, 4, 4])
     )
-    return helix, fitted.offsets, measurementIndices(spacePoints, upTo=last)[fitted.hits, 0]
+    return helix, fitted.offsets, measurementIndices(spacePoints, upTo=sys.maxsize)[fitted.hits, 0]
 
 
 @cache
@@ -175,7 +193,10 @@ def addDedxPid(
     outputPid: str = "dedx_pid",
     logLevel: Any = None,
 ) -> DedxPid:
-    """Identify tracks by dE/dx. Cluster charges are added too, unless the sequencer has them.
+    """Identify tracks by dE/dx.
+
+    Unless the sequencer has cluster charges, those on the tracks are simulated here. The whole
+    table `cluster_charges` is then added only for a later stage that reads it through `readHandle`.
 
     Args:
         tracks: the key of an ACTS track container; or, with the key of its `spacePoints`, that of
@@ -192,11 +213,9 @@ def addDedxPid(
     """
     if matter is not None and not 0 <= matter <= 100:
         raise InputError(f"matter must be between 0 and 100 g/cm2, got {matter}")
-    charges = clusterChargeOf(s)
+    charges, level = clusterChargeOf(s), acts.examples.defaultLogging(s, logLevel)()
     if charges is None:
-        charges = addClusterCharge(
-            s, trackingGeometry, field, sensors=sensors, seed=seed, logLevel=logLevel
-        )
+        charges = offerClusterCharge(s, trackingGeometry, field, sensors, seed=seed, level=level)
     elif sensors is not None and {v: get(each) for v, each in sensors.items()} != charges.sensors:
         raise InputError("sensors differ from those of this sequencer's cluster charge stage")
     chosen = _calibrations(charges, trackingGeometry, calibrations)
@@ -206,9 +225,9 @@ def addDedxPid(
         tracks, spacePoints = notesOf(s).defaultTracks
     if matter is None:
         matter = MATTER_SHARE["helix" if spacePoints else "acts"] * centralMatter(trackingGeometry)
-    level = acts.examples.defaultLogging(s, logLevel)()
     table = tracks if spacePoints else trackTableOf(s, tracks, f"{outputPid}_tracks", level=level)
     stage = DedxPid(
+        s,
         charges,
         likelihood,
         tracks=tracks,

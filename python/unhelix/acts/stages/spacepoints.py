@@ -1,7 +1,7 @@
 """Space points on a detector's layers, and the way back from them to measurements."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import acts
@@ -75,12 +75,28 @@ def _links(point: Any) -> list[int]:
     return [unpack(link).index() for link in point.sourceLinks]
 
 
+def risingValues(ask: Callable[[int], int], count: int) -> NDArray[np.int64]:
+    """`ask(i)` for each i below `count`, given that these are whole numbers that strictly rise.
+
+    A stretch whose ends are as far apart as their values needs no asking.
+    """
+    if not count:
+        return np.empty(0, np.int64)
+    rows = np.unique([0, count - 1])
+    known = np.array([ask(row) for row in rows.tolist()], np.int64)
+    while (gaps := np.flatnonzero((np.diff(known) != np.diff(rows)) & (np.diff(rows) > 1))).size:
+        middle = (rows[gaps] + rows[gaps + 1]) // 2
+        found = [ask(row) for row in middle.tolist()]
+        rows, known = np.insert(rows, gaps + 1, middle), np.insert(known, gaps + 1, found)
+    return np.arange(count) + (known - rows).repeat(np.diff(rows, append=count))
+
+
 def measurementIndices(spacePoints: Any, *, upTo: int | None = None) -> NDArray[np.int64]:
     """(n, 2): the measurements of each point of a `SpacePointMaker`; the second may be -1.
 
-    Asking a point costs a microsecond or two. Single measurements come in rising order, so a
-    stretch whose ends are as far apart as their measurements needs no asking. With `upTo`, the
-    points after that measurement's, and all stereo points, are left at -1.
+    Asking a point costs a microsecond or two. Single measurements come in rising order, so few of
+    those need asking. With `upTo`, the points after that measurement's, and all stereo points,
+    are left at -1.
     """
     indices = np.full((len(spacePoints), 2), -1, dtype=np.int64)
 
@@ -88,22 +104,13 @@ def measurementIndices(spacePoints: Any, *, upTo: int | None = None) -> NDArray[
         first, *second = _links(spacePoints[row])
         return bool(second) or (upTo is not None and first > upTo)
 
-    def ask(rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        unpack = acts.examples.IndexSourceLink.fromSourceLink
-        found = [unpack(next(spacePoints[row].sourceLinks)).index() for row in rows.tolist()]
-        return np.array(found, dtype=np.int64)
+    def ask(row: int) -> int:
+        return acts.examples.IndexSourceLink.fromSourceLink(
+            next(spacePoints[row].sourceLinks)
+        ).index()
 
     if singles := bisect_left(range(len(indices)), True, key=is_beyond):
-        rows = np.unique([0, singles - 1])
-        known = ask(rows)
-        while (
-            gaps := np.flatnonzero((np.diff(known) != np.diff(rows)) & (np.diff(rows) > 1))
-        ).size:
-            middle = (rows[gaps] + rows[gaps + 1]) // 2
-            rows, known = np.insert(rows, gaps + 1, middle), np.insert(known, gaps + 1, ask(middle))
-        indices[:singles, 0] = np.arange(singles) + (known - rows).repeat(
-            np.diff(rows, append=singles)
-        )
+        indices[:singles, 0] = risingValues(ask, singles)
     if upTo is None and singles < len(indices):
         indices[singles:] = [_links(spacePoints[row]) for row in range(singles, len(indices))]
     return indices
