@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from importlib import import_module
@@ -74,6 +75,15 @@ def test_bad_setting_gets_one_line(capsys, tmp_path):
 def test_help_loads_no_heavy_library():
     script = "import sys, unhelix.cli; unhelix.cli.main([]); sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_command_keeps_linear_algebra_to_one_thread():
+    script = (
+        "import sys, unhelix.cli; unhelix.cli.main([]); import numpy, threadpoolctl\n"
+        "sys.exit(any(each['num_threads'] > 1 for each in threadpoolctl.threadpool_info()))"
+    )
+    unset = {name: value for name, value in os.environ.items() if "_NUM_THREADS" not in name}
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, env=unset)
 
 
 def test_bug_is_not_passed_off_as_a_users_mistake(monkeypatch):

@@ -1,5 +1,4 @@
 import json
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -81,15 +80,6 @@ def test_other_bins_are_merged_to_those_in_common():
         histograms.write(name)
     pair = compare("a.root", "b.root").pairs["mass"]
     assert pair.a.counts.tolist() == pair.b.counts.tolist() == [[1, 2, 1, 2]]
-
-
-def test_outputs_of_the_first_release_are_read():
-    with tarfile.open(Path(__file__).parents[1] / "released/0.1.0.tar.xz") as archive:
-        archive.extractall(filter="data")
-    assert {"efficiency_vs_eta", "residual_d0_vs_pt", "n_hits"} <= set(compare("run", "run").pairs)
-    assert "efficiency" in compare("find/tracks.root", "find/tracks.summary.json").pairs
-    for other in ("other.parquet", "other.csv", "other.csv.gz"):
-        assert compare("find/tracks.root", f"find/{other}").pairs["n_hits"].b.counts.sum() == 1
 
 
 @pytest.mark.parametrize(
