@@ -38,6 +38,10 @@ def cases(size, folder):
     yield Case("truncated mean", "array", lambda: pid.truncated_mean(dedx), n, "tracks")
     yield Case("dE/dx likelihood", "array", score, n, "tracks")
 
+    tracks = {"charge": charge, "path": path, "saturated": saturated, "momentum": momentum}
+    ak.to_parquet(ak.zip(tracks, depth_limit=1), folder / "charges.parquet")
+    yield Case("pid score", "command", ["pid", "score", "charges.parquet"], n, "tracks")
+
     each = 5000 if large else 500
     command = ["pid", "calibrate", "--clusters", each, "--out", folder / "calibration.json"]
     yield Case("pid calibrate", "command", command, each, "clusters a cell")

@@ -86,6 +86,7 @@ def test_other_bins_are_merged_to_those_in_common():
     ("line", "cause"),
     [
         ("missing", "does not exist"),
+        ("memory://b.root", "memory://b.root is a URL"),
         ("empty", "holds no output"),
         (".", "several outputs"),
         ("notes.txt", "no output of run or find"),

@@ -12,6 +12,8 @@ from unhelix.cli import main
 from unhelix.io.charges import read_charged_tracks
 from unhelix.io.tracks import recorded_events
 from unhelix.species import GEV_PER_TESLA_MM
+from unhelix.storage.modelfile import stamp
+from unhelix.storage.output import root_file
 
 GAINS, N = np.array([0.8, 1.25, 1.0, 1.1]) / 300, 4000
 
@@ -96,6 +98,19 @@ def test_events_without_a_track_are_recorded(columns, tmp_path, out):
     command = ["pid", "score", str(tmp_path / "in.pq"), "--out", str(tmp_path / out)]
     assert main(command) == 0
     assert recorded_events(tmp_path / out).tolist() == [7, 8, 9]
+
+
+def test_a_url_is_read(tmp_path):
+    path = hit_rows(tmp_path / "h.parquet", "event", np.arange(1, 31))
+    assert len(read_charged_tracks(path.as_uri()).sample) == 30
+
+
+@pytest.mark.parametrize(("kind", "command"), [("run tracks", "run"), ("tracks", "find")])
+def test_our_own_tracks_are_said_to_be_identified_already(tmp_path, kind, command):
+    with root_file(tmp_path / "tracks.root", stamp(kind, 1)) as file:
+        file.mktree("tracks", {"pt": np.ones(2), "eta": np.ones(2), "charge": np.ones(2)})
+    with pytest.raises(InputError, match=f"`unhelix {command}` identifies its tracks.*prob_kaon"):
+        read_charged_tracks(tmp_path / "tracks.root")
 
 
 def test_rows_may_be_tracks_events_or_hits(columns, tmp_path):

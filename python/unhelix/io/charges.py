@@ -1,4 +1,4 @@
-"""Users' tracks with the charges of their hits, from ROOT or Parquet."""
+"""Users' tracks with the charges of their hits, from a ROOT or Parquet file or URL."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from unhelix.errors import InputError
 from unhelix.io.columns import EVENT_ID
+from unhelix.io.location import location
 from unhelix.io.tables import PARQUET_SUFFIXES, open_table
 from unhelix.pid.ragged import Ragged
 from unhelix.pid.sample import Sample
@@ -61,16 +62,17 @@ def read_charged_tracks(
         columns: the file's names for any of `COLUMNS`.
         tree: the TTree or RNTuple, if there are several.
     """
-    path, stated = Path(path), dict(columns or {})
-    if not path.is_file():
+    place, stated = location(path), dict(columns or {})
+    if isinstance(place, Path) and not place.is_file():
         raise FileNotFoundError(f"{path} is not a file")
-    if path.suffix.lower() not in (".root", *PARQUET_SUFFIXES):
+    if place.suffix.lower() not in (".root", *PARQUET_SUFFIXES):
         raise InputError(f"the tracks must be in a .root or .parquet file, got {path}")
     if strange := sorted(set(stated) - set(COLUMNS)):
         raise InputError(f"columns must be among {', '.join(COLUMNS)}, got {strange[0]!r}")
-    table = open_table(path, COLUMNS | {key: (name,) for key, name in stated.items()}, tree)
+    table = open_table(place, COLUMNS | {key: (name,) for key, name in stated.items()}, tree)
     table.require(*stated)
-    if "path" not in table.columns and (advice := _OURS.get(read_stamp(path).get("kind", ""))):
+    kind = read_stamp(place).get("kind") if isinstance(place, Path) and table.stamped else None
+    if "path" not in table.columns and (advice := _OURS.get(str(kind))):
         raise InputError(
             f"{path} is an output of unhelix, and holds no charges of hits to score. {advice}: "
             "the result is in the columns prob_pion, prob_kaon, prob_proton and mass"

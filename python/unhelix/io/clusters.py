@@ -12,6 +12,7 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
+from unhelix.io.location import local_path
 from unhelix.io.tables import PARQUET_SUFFIXES, read_table
 from unhelix.pixelfilter.clusters import ROWS, TIME_SLICES, Clusters
 from unhelix.sensor import Sensor
@@ -37,7 +38,7 @@ def find_pairs(
 ) -> list[tuple[Path, Path]]:
     """(labels, charges) for each folder's pairs, and for each pair of which a file is named."""
     pairs: dict[Path, tuple[Path, Path]] = {}
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for path in map(local_path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist")
         if path.is_dir():

@@ -129,6 +129,13 @@ def location(given: PathLike | Url) -> Location:
     return Url(given) if isinstance(given, str) and _SCHEME.match(given) else Path(given)
 
 
+def local_path(given: PathLike) -> Path:
+    """For inputs whose companions are found by listing their folder, which a URL does not allow."""
+    if isinstance(place := location(given), Url):
+        raise InputError(f"{place} is a URL, but this input must be on disk: copy it here first")
+    return place
+
+
 def size_of(place: Location) -> int:
     """In bytes."""
     return place.size if isinstance(place, Url) else place.stat().st_size

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -145,7 +145,7 @@ class Calibration:
     def saturation(self) -> Saturation:
         """What the sensor's range does to a cluster, on the grid of `table`."""
         field = self.provenance.get("field", 2.0)
-        return Saturation.simulate(self.sensor, np.exp(self._paths), IONISATION, field)
+        return Saturation.simulate(self.sensor, np.exp(self.log_paths), IONISATION, field)
 
     @cached_property
     def table(self) -> Table:
@@ -154,15 +154,7 @@ class Calibration:
 
     def reshaped(self, shape: Shape, *, flagged: bool) -> Table:
         """`table` with another shape. Unless `flagged`, any hit may be saturated."""
-        quantiles = _resample(self.quantiles, 0, np.log(self.beta_gamma), np.log(SPEEDS))
-        quantiles = _resample(quantiles, 1, np.log(self.path), self._paths)
-        median = _resample(quantiles, 2, self.scores, np.zeros(1))
-        shift = np.interp(np.log(SPEEDS), np.log(SPEED_KNOTS), shape.shifts)[:, None, None]
-        quantiles += shift + sum(
-            (width - 1) * stretched(quantiles - median, ends)
-            for width, ends in zip(shape.widths, STRETCHES, strict=True)
-        )
-        score, share = _distributions(quantiles, self.scores)
+        score, share = _shaped(self, shape.shifts, shape.widths)
 
         step = IONISATION[1] - IONISATION[0]
         if shape.spread > 0:
@@ -180,10 +172,12 @@ class Calibration:
         rows = _aligned((2, *share.shape[:2], 2 * len(SPEEDS)))
         np.concatenate([np.log(read / step), read_score], axis=2, out=rows[0])
         np.concatenate([np.log(above), _sum_above(share * score) / above], axis=2, out=rows[1])
-        return rows, self._paths[0], self._paths[1] - self._paths[0], IONISATION[0], step
+        first, second = self.log_paths[:2]
+        return rows, first, second - first, IONISATION[0], step
 
     @property
-    def _paths(self) -> Floats:
+    def log_paths(self) -> Floats:
+        """The nodes of `table` in ln(path)."""
         return np.linspace(np.log(self.path[0]), np.log(self.path[-1]), PATH_NODES)
 
 
@@ -237,6 +231,22 @@ def stretched(distance: Floats, ends: tuple[float, float]) -> Floats:
     return distance.clip(*ends) - min(max(0.0, ends[0]), ends[1])
 
 
+@lru_cache(maxsize=2)  # most steps of a fit change only the spread and the outliers
+def _shaped(
+    calibration: Calibration, shifts: tuple[float, ...], widths: tuple[float, ...]
+) -> tuple[Floats, Floats]:
+    """The `_distributions` of a calibration, given these members of a `Shape`."""
+    quantiles = _resample(calibration.quantiles, 0, np.log(calibration.beta_gamma), np.log(SPEEDS))
+    quantiles = _resample(quantiles, 1, np.log(calibration.path), calibration.log_paths)
+    median = _resample(quantiles, 2, calibration.scores, np.zeros(1))
+    shift = np.interp(np.log(SPEEDS), np.log(SPEED_KNOTS), shifts)[:, None, None]
+    quantiles += shift + sum(
+        (width - 1) * stretched(quantiles - median, ends)
+        for width, ends in zip(widths, STRETCHES, strict=True)
+    )
+    return _distributions(quantiles, calibration.scores)
+
+
 def _distributions(quantiles: Floats, scores: Floats) -> tuple[Floats, Floats]:
     """The normal score and the share of hits, by (path, ionisation, speed)."""
     slopes = np.diff(scores) / np.diff(quantiles)
@@ -245,13 +255,20 @@ def _distributions(quantiles: Floats, scores: Floats) -> tuple[Floats, Floats]:
     far = quantiles[..., [0, -1]] + (ends - scores[[0, -1]]) / slopes[..., [0, -1]]
     nodes = np.concatenate([far[..., :1], quantiles, far[..., 1:]], axis=2)
     levels, middles = np.insert(ends, 1, scores), (scores[1:] + scores[:-1]) / 2
-    score, slope = np.empty((2, *quantiles.shape[:2], len(IONISATION)))
-    for cell in np.ndindex(quantiles.shape[:2]):
-        score[cell] = np.interp(IONISATION, nodes[cell], levels)
-        slope[cell] = np.interp(score[cell], middles, np.log(slopes[cell]))
+    score = _interpolate_rows(IONISATION, nodes, levels)
+    slope = _interpolate_rows(score, middles, np.log(slopes))
     score, slope = (np.ascontiguousarray(each.transpose(1, 2, 0)) for each in (score, slope))
     density = np.exp(slope - score**2 / 2)
     return score, density / density.sum(axis=1, keepdims=True)
+
+
+def _interpolate_rows(x: Floats, nodes: Floats, values: Floats) -> Floats:
+    """`np.interp` along the last axis, in one call: the rows are laid end to end."""
+    nodes, values = np.broadcast_arrays(nodes, values)
+    rows = np.arange(nodes[..., 0].size).reshape(*nodes.shape[:-1], 1)
+    shift = rows * (np.ptp(nodes) + 1)
+    within = x.clip(nodes[..., :1], nodes[..., -1:])
+    return np.interp(within + shift, (nodes + shift).ravel(), values.ravel())
 
 
 def _blur(width: float) -> Floats:

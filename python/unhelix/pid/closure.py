@@ -1,7 +1,6 @@
 """Whether a fitted likelihood describes its tracks, and the report that shows it."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -114,12 +113,7 @@ class Closure:
             f"{t['width']:.2f}, {t['tracks']:,} tracks" + ", FAILED" * (not t["passed"])
             for t in summary["closure"]["nsigma"]
         }
-        plots = [
-            Plot(
-                f"n-sigma as {name}, weighted by that probability.", partial(self._plot_pull, name)
-            )
-            for name in self.likelihood.species
-        ]
+        plots = [Plot("Each species' n-sigma, weighted by its probability.", self._plot_pulls)]
         text = (
             "If the likelihood describes the tracks, each species' n-sigma, weighted by its "
             "probability, has a mean of 0 and a width of 1 at every speed. The limits are "
@@ -153,15 +147,17 @@ class Closure:
         log_scale(ax)
         ax.legend()
 
-    def _plot_pull(self, name: str, ax: Axes) -> None:
-        weight = self.found[f"prob_{name}"]
-        counts = np.histogram(self.found[f"nsigma_{name}"], _PULLS, weights=weight)[0]
-        ax.stairs(counts, _PULLS, fill=True, alpha=0.5, label="tracks")
+    def _plot_pulls(self, ax: Axes) -> None:
+        for i, name in enumerate(self.likelihood.species, 1):
+            weight = self.found[f"prob_{name}"]
+            counts = np.histogram(self.found[f"nsigma_{name}"], _PULLS, weights=weight)[0]
+            if weight.sum() >= 1:
+                density = counts / weight.sum() / np.diff(_PULLS)
+                ax.stairs(density, _PULLS, color=f"C{i}", label=name)
         x = np.linspace(-5, 5, 201)
-        height = weight.sum() * (_PULLS[1] - _PULLS[0]) / np.sqrt(2 * np.pi)
-        ax.plot(x, height * np.exp(-(x**2) / 2), "k", linewidth=1, label="expected")
-        ax.set(xlabel=f"n-sigma as {name}", ylabel="tracks")
-        ax.legend(fontsize="small")
+        ax.plot(x, np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi), "k", linewidth=1, label="expected")
+        ax.set(xlabel="n-sigma", ylabel="density of tracks")
+        ax.legend(loc="upper right", fontsize="small")
 
 
 def describe(summary: Mapping[str, Any]) -> dict[str, str]:

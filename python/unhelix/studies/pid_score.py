@@ -11,6 +11,7 @@ import unhelix
 from unhelix.errors import InputError
 from unhelix.io import event_list
 from unhelix.io.charges import read_charged_tracks
+from unhelix.io.location import location
 from unhelix.io.tables import PARQUET_SUFFIXES
 from unhelix.pid import Likelihood
 from unhelix.pid.closure import Closure
@@ -35,7 +36,7 @@ def outputs(source: PathLike, out: PathLike) -> list[Path]:
         return [out, *(out.with_name(f"{out.stem}.{name}") for name in _BESIDE)]
     if out.is_file() or out.suffix.lower() in (".csv", ".json", ".html"):
         raise InputError(f"out must be a folder, or a .root or .parquet file, got {out}")
-    suffix = ".root" if Path(source).suffix.lower() == ".root" else ".parquet"
+    suffix = ".root" if location(source).suffix.lower() == ".root" else ".parquet"
     return [out / name for name in (f"tracks{suffix}", *_BESIDE)]
 
 
@@ -70,13 +71,15 @@ def score_file(
     withheld = bool(check and likelihood.gains and closure.misleads())
     if withheld:
         found |= {k: found[k] * np.nan for k in found if k.startswith(("prob_", "mass"))}
-    provenance = {"unhelix": unhelix.__version__, "input": str(source), "columns": tracks.columns}
+    place = location(source)
+    named = str(source) if isinstance(place, Path) else place.name  # a URL may hold a token
+    provenance = {"unhelix": unhelix.__version__, "input": named, "columns": tracks.columns}
     with staged_folder(files[0].parent, overwrite=overwrite) as scratch:
         table, report, summary, fitted = (scratch / file.name for file in files)
         about = stamp("identified tracks", 1) | {"provenance": provenance}
         rows = tracks.labels | {"momentum": tracks.sample.momentum} | found
         _write(table, rows, tracks.events, about)
-        write_report(report, f"unhelix pid score: {Path(source).name}", closure.sections())
+        write_report(report, f"unhelix pid score: {place.name}", closure.sections())
         likelihood.save(fitted)
         figures = stamp("pid summary", 1) | provenance | closure.summary() | {"withheld": withheld}
         return dict(write_summary(summary, figures))

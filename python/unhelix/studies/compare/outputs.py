@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from unhelix.errors import InputError
 from unhelix.io import tracks as tracks_format
+from unhelix.io.location import local_path
 from unhelix.io.tables import open_table, read_table
 from unhelix.seeding.histograms import D0, PHI, QUALITY, RESIDUALS, eta_axis
 from unhelix.storage import ownership
@@ -235,7 +236,7 @@ def _flat(provenance: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_output(given: PathLike) -> Output:
     """Read a folder of `run`, a tracks file with what lies beside it, or histograms alone."""
-    path = _tracks_file(Path(given))
+    path = _tracks_file(local_path(given))
     refuse_lfs_pointer(path)
     about = _stamp(path) if path.name.lower().endswith(_ENDINGS) else {}
     if about.get("kind") not in ("run tracks", "tracks", "histograms"):
