@@ -1,10 +1,11 @@
 """Efficiency and time of `unhelix find`, with default settings, on events that others simulated.
 
 DATA holds the folders trackml-small-event-and-detectors, trackml-pu200-no-hit-truth and
-odd-acts-fatras-2021; docs/find.md says where their files come from.
+odd-acts-fatras-2021; docs/measurements.md says where their files come from.
 """
 
 import argparse
+import dataclasses
 import tarfile
 import tempfile
 from functools import partial
@@ -27,9 +28,12 @@ DIRECTION = {"eta": 0.02, "phi": 0.02, "z0": 5.0}
 MOMENTUM = {"charge": 1, "log_pt": 0.3}
 
 
-def with_truth(hits: Path, name: str, sources: dict):
+def with_truth(hits: Path, name: str, sources: dict, field_profile=()):
     for label, source in sources.items():
         detector = source and load_detector(source)
+        if field_profile:  # without it, the truth shows that the field is not uniform
+            detector = detector or HitFiles(hits).detector()
+            detector = dataclasses.replace(detector, field_profile=field_profile)
         job = FindJob(HitFiles(hits), detector, "t.csv", None, ReportSettings(min_hits=MIN_HITS))
         with tempfile.TemporaryDirectory() as folder:
             summary = batch.run(job, folder)
@@ -104,7 +108,9 @@ def main() -> None:
     data = parser.parse_args().data
     small, odd = data / "trackml-small-event-and-detectors", data / "odd-acts-fatras-2021"
     sources = {"trackml": "trackml", "detectors.csv": small / "detectors.csv.gz", "none": None}
-    rows = [*with_truth(small, "TrackML, reduced event", sources)]
+    rows = [
+        *with_truth(small, "TrackML, reduced event", sources, detectors.trackml().field_profile)
+    ]
     sources = {"odd": "odd", "detectors.csv": odd / "detectors.csv.gz", "none": None}
     for archive in sorted(odd.glob("*.tar.gz")):
         with tempfile.TemporaryDirectory() as folder, tarfile.open(archive) as packed:

@@ -38,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output(parser, "tracks as .root or .parquet, or a TrackML submission as .csv")
     add_settings(parser, SeederSettings(), measured=MEASURABLE)
     parser.add_argument(
+        "--field-map", metavar="FILE", help="the field in mm and T, if it is not uniform"
+    )
+    parser.add_argument(
         "--vertices",
         action=argparse.BooleanOptionalAction,
         default=False,
@@ -112,9 +115,8 @@ def main(args: argparse.Namespace) -> None:
     detector = None if args.detector is None else load_detector(args.detector)
     hits = read_hit_files(args, args.detector)
     stated = [name for name in MEASURABLE if name in args]
-    job = FindJob(
-        hits, detector, out.name, settings, validation, stated, vertices=args.vertices, pid=args.pid
-    )
+    more = {name: getattr(args, name) for name in ("vertices", "pid", "field_map")}
+    job = FindJob(hits, detector, out.name, settings, validation, stated, **more)
     summary = batch.run(job, out.parent, **batch_options(args))
 
     print(*job.notes, sep="\n")

@@ -85,13 +85,12 @@ def settle_field(hits: HitFiles, detector: Detector, field: float | None, check:
         raise InputError(
             f"the true momenta beside the hits show that the field is not uniform: it is "
             f"{1 - share:.0%} weaker for particles around and beyond |z| = {z:.0f} mm, whose pT "
-            f"would come out {1 / share - 1:.0%} too high. Write a detector file with `unhelix "
-            f"detector`, and add field_profile or field_map to it{way_out}"
-            + ", and give --field"
-            * assumed
+            f"would come out {1 / share - 1:.0%} too high. Give --field-map, or a detector file "
+            f"with a field_profile{way_out}" + ", and give --field" * assumed
         )
     if not assumed:
-        return "from the detector" if field is None else "as given"
+        source = "from its map" if detector.field_map else "from the detector"
+        return source if field is None else "as given"
     if not (implied and implied.signed and implied.error < _MOST_ERROR * implied.value):
         hint = f" (the true momenta suggest {implied})" if implied else ""
         raise InputError(

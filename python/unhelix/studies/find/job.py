@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 import unhelix
 from unhelix import detectors
 from unhelix.detectors import Detector
+from unhelix.detectors.field_file import read_field_map
 from unhelix.detectors.labelled_hits import TooFewLayers
 from unhelix.errors import InputError, VoidResult
 from unhelix.io.event import Event, Truth
@@ -37,7 +38,7 @@ from unhelix.seeding.seeder import Seeder
 from unhelix.seeding.settings import SeederSettings
 from unhelix.species import PION_MASS
 from unhelix.storage.modelfile import stamp
-from unhelix.storage.output import to_json, write_summary
+from unhelix.storage.output import PathLike, to_json, write_summary
 from unhelix.studies.find import checks, conditions, identify, report
 from unhelix.studies.find.bunch import Bunch, bunches, rows_within
 from unhelix.studies.find.field import settle_field
@@ -78,6 +79,7 @@ class FindJob:
             `alignment` are measured on the first events.
         vertices: also find collisions, and with a displaced search decays.
         pid: identify the tracks by dE/dx; by default, if the hits' deposits allow it.
+        field_map: a file with the field in mm and T, in place of the detector's own field.
     """
 
     def __init__(
@@ -91,6 +93,7 @@ class FindJob:
         *,
         vertices: bool = False,
         pid: bool | None = None,
+        field_map: PathLike | None = None,
     ) -> None:
         self._format, self.vertices = output_format(Path(name)), vertices
         if vertices and self._format == "csv":
@@ -106,6 +109,9 @@ class FindJob:
             # Such hits hold no track. Any detector serves to search none of them.
             self.detector = dataclasses.replace(detectors.odd(), name="none: under 3 layers hit")
             self._too_few_layers = True
+        if field_map is not None:
+            grid = read_field_map(field_map, self.detector.extent)
+            self.detector = self.detector.with_field(grid)
         field = self.detector.field if self.settings.field is None else self.settings.field
         self._pid, self._identified = pid, identify.wanted(pid, hits, self._format, field)
         self._timed = hits.has_times()
