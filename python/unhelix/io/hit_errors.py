@@ -57,11 +57,12 @@ class HitErrors:
             why = "has no error: give sigma_t or --time-resolution"
             why = "may be in ns or in mm in this release of ACTS" if self._old_csv else why
             notes.append(f"The time of the hits is not used, since {self._columns['t']!r} {why}")
-        alike = [name for name in self._names if _LIKE_AN_ERROR.search(plain(name))]
-        if alike and not used:
+        others = (name for name in self._names if name not in used)
+        alike = [name for name in others if _LIKE_AN_ERROR.search(plain(name))]
+        if alike and "local0" not in self._columns:  # ACTS lists variances that nothing measures
             notes.append(
-                f"Columns not used: {', '.join(alike[:8])}. The hits have their layers' errors, "
-                "unless --columns names sigma_u and sigma_v"
+                f"Columns not used: {', '.join(alike[:8])}. Errors are read as sigma_u and sigma_v "
+                "in mm, and sigma_t in ns, which --columns can map"
             )
         return notes
 
