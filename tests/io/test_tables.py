@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unhelix.io import read_table, text
+from unhelix.io.events import rows_of
 
 BIG = 2**63 + 1
 CLEAN = f"hit_id,x,y\n{BIG},-1.5,2\n7,1502.25,-3e-2\n"
@@ -134,3 +135,12 @@ def test_any_text_gives_equal_columns_or_a_value_error(tmp_path_factory, body):
         assert "table.csv, line" in str(error)  # noqa: PT017
     else:
         assert len(lengths) == 1
+
+
+@pytest.mark.parametrize("largest", [300, 2**64 - 1])
+def test_ids_are_found_in_their_first_row_whether_they_are_small_or_large(largest):
+    rng = np.random.default_rng(0)
+    pool = rng.integers(0, largest, 300, np.uint64)
+    ids, wanted = rng.choice(pool, 200), np.append(rng.choice(pool, 500), np.uint64(2**64 - 1))
+    first = {each: row for row, each in reversed(list(enumerate(ids.tolist())))}
+    assert rows_of(wanted, ids).tolist() == [first.get(each, -1) for each in wanted.tolist()]

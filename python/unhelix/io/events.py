@@ -11,6 +11,10 @@ from unhelix.errors import InputError
 from unhelix.io.columns import Batch, Table, join
 from unhelix.seeding.settings import MAX_HITS
 
+#: Ids are looked up in a table with a cell for every number, which is ten times as quick as a
+#: search, if there are over `_MANY` to look up and that table has under so many cells for each.
+_MANY, _TABLE_SIZE = 200, 32
+
 
 class Span(NamedTuple):
     """The rows from an event's first to its last."""
@@ -138,19 +142,14 @@ class EventTable:
             )
 
 
-def is_dense(ids: NDArray[np.uint64]) -> bool:
-    """Whether these ids are so many and so small that a table by id is quicker than a search."""
-    return len(ids) > 200 and ids.max() < 16 * len(ids)
-
-
 def rows_of(wanted: NDArray[np.uint64], ids: NDArray[np.uint64]) -> NDArray[np.intp]:
     """For each of `wanted`, its first row in `ids`, or -1."""
     if not len(ids):
         return np.full(len(wanted), -1)
-    if is_dense(ids):
-        table = np.full(int(ids.max()) + 2, -1)
+    if len(wanted) > _MANY and ids.max() < _TABLE_SIZE * len(wanted):
+        table = np.full(int(ids.max()) + 2, -1, np.int32)
         table[ids[::-1].astype(np.intp)] = np.arange(len(ids))[::-1]  # the last write stays
-        return table[np.minimum(wanted, np.uint64(len(table) - 1)).astype(np.intp)]
+        return table[np.minimum(wanted, len(table) - 1).astype(np.intp)].astype(np.intp)
     order = ids.argsort(kind="stable")
     rows = order.take(ids[order].searchsorted(wanted), mode="clip")
     rows[ids[rows] != wanted] = -1

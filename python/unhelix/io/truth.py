@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from unhelix.errors import InputError
 from unhelix.io.columns import BARCODE, EVENT_ID, Batch, Schema, barcode_key
 from unhelix.io.event import NOISE, Truth
-from unhelix.io.events import EventTable, Span, is_dense, rows_of
+from unhelix.io.events import EventTable, Span, rows_of
 from unhelix.io.location import Location
 from unhelix.io.naming import Neighbours
 from unhelix.io.tables import open_table
@@ -189,7 +189,7 @@ def joined(
 ) -> Truth:
     """The truth of hits of the particles `ids`, where `real`. `table` describes those `listed`."""
     present = _distinct(ids[real])
-    particle = rows_of(ids, present) if is_dense(present) else present.searchsorted(ids)
+    particle = rows_of(ids, present)
     particle[~real] = -1
     if not table:
         return Truth(particle, len(present), {}, weight, present)
@@ -206,9 +206,7 @@ def joined(
 
 
 def _distinct(ids: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """`np.unique`, in a third of its time. It may sort `ids` in place."""
-    if is_dense(ids):
-        return np.flatnonzero(np.bincount(ids.astype(np.intp))).astype(np.uint64)
+    """`np.unique`, in a third of its time. It sorts `ids` in place."""
     ids.sort()
     return np.concatenate((ids[:1], ids[1:][ids[1:] != ids[:-1]]))
 
