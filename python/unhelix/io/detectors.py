@@ -63,12 +63,14 @@ def sensor_source(detector: str | None) -> PathLike | None:
 
 def sensor_frames(source: PathLike) -> Frames:
     """The sensors of `odd` or of a `detectors.csv`."""
-    path = Path(source)
-    return _frames(source, 0 if source == "odd" else path.stat().st_mtime_ns)
+    if source == "odd":
+        return _frames("odd", 0)
+    path = Path(source).absolute()
+    return _frames(str(path), path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=2)  # each event may be a file of its own
-def _frames(source: PathLike, _modified: int) -> Frames:
+def _frames(source: str, _modified: int) -> Frames:
     if source == "odd":
         odd = detectors.odd_layout.odd_sensors()
         sizes = odd.half_u.max(axis=1), odd.half_v
@@ -79,7 +81,7 @@ def _frames(source: PathLike, _modified: int) -> Frames:
     with suppress(InputError):
         sizes = _sizes(table, Path(source))
     ids = table.get("geometry_id", np.zeros(len(u), np.uint64))
-    return Frames(str(source), ids, centre, u, v, *sizes)
+    return Frames(source, ids, centre, u, v, *sizes)
 
 
 def _sensor_rows(path: Path, required: list[str], optional: list[str]) -> Batch:

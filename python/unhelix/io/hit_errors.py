@@ -74,7 +74,9 @@ class HitErrors:
         frames: Frames | None,
     ) -> Batch:
         """The finder's keywords for hits at `points`, in mm, of which `strips` are single ones."""
-        measured = {key: hits[key] * self._unit for key in ("sigma_u", "sigma_v") if key in hits}
+        measured: Batch = {
+            key: hits[key] * self._unit for key in ("sigma_u", "sigma_v") if key in hits
+        }
         if "angle" in hits:
             measured["angle"] = hits["angle"]
         if self.has_variances or strips.any():
@@ -105,11 +107,13 @@ class HitErrors:
         u = v = unknown = np.full(len(strips), np.nan)
         if self.has_variances:
             u, v = (self._unit * np.sqrt(stated(hits[f"variance{i}"])) for i in "01")
-        rows = frames.rows_of_hits(hits, np.column_stack(points), strips) if frames else None
+        rows = np.full(len(strips), -1)
+        if frames:
+            rows = frames.rows_of_hits(hits, np.column_stack(points), strips)
 
         def of_sensors(name: str) -> Floats:
             values = getattr(frames, name)[rows]
-            values[np.less(rows, 0)] = np.nan
+            values[rows < 0] = np.nan
             return values
 
         def along_strip(half_length: str) -> Floats:

@@ -43,7 +43,8 @@ def first_events(events: Iterable[Event]) -> Iterator[Event]:
 def check(seeder: Seeder, sample: Sample, *, residuals: bool) -> dict[str, Any]:
     """The `self_check` of the summary and of the provenance."""
     count = len(seeder.detector.layers)
-    hits, on_tracks, tracks, chance = np.zeros(count, int), np.zeros(count, int), 0, 0
+    hits, on_tracks = np.zeros((2, count), np.int64)
+    tracks = chance = 0
     for event, found in sample:
         points = event.x, event.y, event.z
         hits += np.bincount(seeder.layers_of(*points) + 1, minlength=count + 1)[1:]

@@ -177,7 +177,7 @@ class FindJob:
     @cached_property
     def _derived(self) -> str:
         settings = dataclasses.replace(self.seeder.settings, threads=1, simd="auto")
-        derived = [self._described, dataclasses.asdict(settings)]
+        derived: list[Any] = [self._described, dataclasses.asdict(settings)]
         derived += [self._validated, self._identified, self._timed]
         return hashlib.sha256(to_json(derived).encode()).hexdigest()
 
