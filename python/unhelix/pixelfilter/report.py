@@ -87,9 +87,7 @@ def _fill_identification(histograms: Histograms, side: str, event: Any) -> None:
 
 
 def _efficiency(histograms: Histograms, side: str, above: float) -> Rate:
-    first = PT.edges.index(above) + 1
-    bins = histograms.rate_bins(f"{side}_efficiency_vs_pt", flow=True)
-    return Rate(*(int(counts[first:].sum()) for counts in bins))
+    return histograms.rate(f"{side}_efficiency_vs_pt", slice(PT.edges.index(above) + 1, None))
 
 
 def _rates(histograms: Histograms, side: str) -> dict[str, Rate]:
@@ -116,7 +114,7 @@ def _mean_dedx_hits(histograms: Histograms, side: str) -> float | None:
 def summary(histograms: Histograms) -> dict[str, Any]:
     passed, total = histograms.rate_bins("filter_dropped_vs_layer")
     details: dict[str, Any] = {
-        "dropped_by_layer": [Rate(int(passed[n]), int(total[n])).value for n in ODD_LAYERS],
+        "dropped_by_layer": [Rate(float(passed[n]), float(total[n])).value for n in ODD_LAYERS],
         "tracked_dropped": histograms.rate("filter_tracked_dropped_vs_layer").value,
         "untracked_dropped": histograms.rate("filter_untracked_dropped_vs_layer").value,
         "pixels_dropped": _pixels(histograms).value,

@@ -19,10 +19,12 @@ _LABELS = {"unfiltered": "without filter", "filtered": "with filter"}
 def plot_volume(histograms: Histograms, ax: Axes) -> None:
     """Pixel clusters in an event on each layer, before and after the filter."""
     events = max(histograms.total("events"), 1)
-    dropped, total = histograms.rate_bins("filter_dropped_vs_layer")
+    dropped, total = (
+        histograms[f"filter_dropped_vs_layer_{n}"].values() for n in ("passed", "total")
+    )
     places = np.roll(np.arange(len(total)), 1)  # the end caps come last
     for side, shift, counts in (("unfiltered", -0.2, total), ("filtered", 0.2, total - dropped)):
-        error = np.sqrt(counts) / events
+        error = np.sqrt(np.abs(counts)) / events
         bars = ax.bar(places + shift, counts / events, 0.4, yerr=error, label=_LABELS[side])
     losses = zip(dropped, total, strict=True)
     ax.bar_label(bars, [f"-{d / n:.0%}" if d else "" for d, n in losses], fontsize="x-small")

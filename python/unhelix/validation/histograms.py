@@ -62,15 +62,17 @@ def clopper_pearson(passed: ArrayLike, total: ArrayLike) -> NDArray[np.float64]:
 
     good = np.asarray(passed, dtype=float)
     bad, tail = np.asarray(total, dtype=float) - good, math.erfc(0.5**0.5) / 2
-    low = np.where(good > 0, betaincinv(np.maximum(good, 1), bad + 1, tail), 0.0)
-    high = np.where(bad > 0, betaincinv(good + 1, np.maximum(bad, 1), 1 - tail), 1.0)
+    low = np.where(good > 0, betaincinv(np.where(good > 0, good, 1), bad + 1, tail), 0.0)
+    high = np.where(bad > 0, betaincinv(good + 1, np.where(bad > 0, bad, 1), 1 - tail), 1.0)
     return np.stack([low, high])
 
 
 @dataclass(frozen=True)
 class Rate:
-    passed: int
-    total: int
+    """So many of so many. For weighted events both are floats: effective entries."""
+
+    passed: float
+    total: float
 
     @property
     def value(self) -> float | None:
@@ -88,21 +90,37 @@ class Rate:
         if self.value is None:
             return "no entries"
         down, up = (100 * abs(end - self.value) for end in self.interval)
-        return f"{self.value:.2%} +{up:.2f} -{down:.2f} ({self.passed} of {self.total})"
+        counts = f"{self.passed:.0f} of {self.total:.0f}"
+        weighted = " effective entries" * isinstance(self.total, float)
+        return f"{self.value:.2%} +{up:.2f} -{down:.2f} ({counts}{weighted})"
 
 
-def _empty(axes: list[Axis]) -> Any:
-    import hist
+def packed_axes(histograms: Mapping[str, Any]) -> NDArray[np.uint8]:
+    """The names and axes of these histograms, as an array."""
+    axes = {
+        name: [(each.label, each.edges.tolist()) for each in histogram.axes]
+        for name, histogram in histograms.items()
+    }
+    return np.frombuffer(json.dumps(axes).encode(), dtype=np.uint8)
 
-    return hist.Hist(*(hist.axis.Variable(each.edges, label=each.label) for each in axes))
+
+def unpacked_axes(packed: NDArray[np.uint8]) -> dict[str, list[Axis]]:
+    """The axes in `packed_axes`, by the name of their histogram."""
+    named = json.loads(packed.tobytes())
+    return {name: [Axis(*each) for each in axes] for name, axes in named.items()}
 
 
 class Histograms(dict[str, "Hist[Any]"]):
     """`hist.Hist` objects by name, each made when it is first filled."""
 
+    def _empty(self, axes: list[Axis]) -> Any:
+        import hist
+
+        return hist.Hist(*(hist.axis.Variable(each.edges, label=each.label) for each in axes))
+
     def _get(self, name: str, axes: list[Axis]) -> Any:
         if name not in self:
-            self[name] = _empty(axes)
+            self[name] = self._empty(axes)
         return self[name]
 
     def fill(self, name: str, *columns: tuple[Axis, ArrayLike]) -> None:
@@ -125,9 +143,11 @@ class Histograms(dict[str, "Hist[Any]"]):
         """The number of entries, under- and overflow included."""
         return int(self[name].values(flow=True).sum()) if name in self else 0
 
-    def rate(self, name: str) -> Rate:
-        """The share that passed, over all entries of `fill_rate`."""
-        return Rate(self.total(f"{name}_passed"), self.total(f"{name}_total"))
+    def rate(self, name: str, bins: slice = slice(None)) -> Rate:
+        """The share that passed, of the entries of `fill_rate` in `bins`. The underflow is 0."""
+        if f"{name}_total" not in self:
+            return Rate(0, 0)
+        return Rate(*(int(each[bins].sum()) for each in self.rate_bins(name, flow=True)))
 
     def rate_bins(self, name: str, *, flow: bool = False) -> tuple[NDArray[Any], NDArray[Any]]:
         """In each bin of `fill_rate`: how many passed, and how many there were."""
@@ -143,14 +163,10 @@ class Histograms(dict[str, "Hist[Any]"]):
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Pack the axes and the occupied bins into plain arrays."""
-        axes = {
-            name: [(each.label, each.edges.tolist()) for each in histogram.axes]
-            for name, histogram in self.items()
-        }
         counts = np.concatenate([[], *(each.values(flow=True).ravel() for each in self.values())])
         occupied = np.flatnonzero(counts)
         return {
-            "histograms.axes": np.frombuffer(json.dumps(axes).encode(), dtype=np.uint8),
+            "histograms.axes": packed_axes(self),
             "histograms.bins": occupied,
             "histograms.counts": counts[occupied],
         }
@@ -159,8 +175,8 @@ class Histograms(dict[str, "Hist[Any]"]):
         """Add what `to_arrays` packed."""
         bins, counts = arrays["histograms.bins"], arrays["histograms.counts"]
         start = 0
-        for name, axes in json.loads(arrays["histograms.axes"].tobytes()).items():
-            view = self._get(name, [Axis(*each) for each in axes]).view(flow=True)
+        for name, axes in unpacked_axes(arrays["histograms.axes"]).items():
+            view = self._get(name, axes).view(flow=True)
             mine = slice(*np.searchsorted(bins, [start, start + view.size]))
             view[np.unravel_index(bins[mine] - start, view.shape)] += counts[mine]
             start += view.size
@@ -172,7 +188,7 @@ class Histograms(dict[str, "Hist[Any]"]):
         passed, total = self.rate_bins(name)
         low, high = clopper_pearson(passed, total)
         ratio: Any = hist.Hist(*self[f"{name}_total"].axes, storage=hist.storage.Weight())
-        ratio.view().value = passed / np.maximum(total, 1)
+        ratio.view().value = passed / np.where(total > 0, total, 1)
         ratio.view().variance = np.where(total > 0, ((high - low) / 2) ** 2, 0.0)
         return ratio
 

@@ -91,8 +91,9 @@ def plot_rate(
     """Draw what `fill_rate` filled, in percent, with 68% Clopper-Pearson intervals."""
     ax = _current_axes(ax)
     total = histograms[f"{name}_total"]
-    bins = np.flatnonzero(total.values())
-    passed, trials = histograms[f"{name}_passed"].values()[bins], total.values()[bins]
+    passed, trials = histograms.rate_bins(name)
+    bins = np.flatnonzero(trials)
+    passed, trials = passed[bins], trials[bins]
     interval = clopper_pearson(passed, trials)
     errors = np.abs(interval - passed / trials)
     earlier = ax.dataLim.frozen()
@@ -111,7 +112,8 @@ def plot_counts(histograms: Histograms, name: str, *, ax: Axes | None = None, **
     ax = _current_axes(ax)
     counts, axis = histograms[name].values(), histograms[name].axes[0]
     colour = ax.stairs(counts, axis.edges, **style).get_edgecolor()
-    error = np.sqrt(counts)
+    variances = histograms[name].variances()
+    error = np.sqrt(counts if variances is None else variances)
     band: dict[str, Any] = {"fill": True, "color": colour, "alpha": 0.2, "linewidth": 0}
     ax.stairs(counts + error, axis.edges, baseline=counts - error, **band)
     _along(ax, axis, filled=np.flatnonzero(counts).tolist())

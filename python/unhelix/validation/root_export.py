@@ -45,17 +45,26 @@ def plain_label(label: str) -> str:
 
 
 def _evenly_binned(histogram: Any, step: float) -> Any:
-    """The same entries, in whole numbers, with each old bin's spread evenly over its width."""
+    """The same entries, with each old bin's spread evenly over its width. Counts stay whole."""
     import hist
 
     *others, old = histogram.axes
-    rows = histogram.values(flow=True).reshape(-1, old.extent)
-    reach = step * _EVEN_BINS / 2
+    reach, weighted = step * _EVEN_BINS / 2, histogram.storage_type is hist.storage.Weight
     new = hist.axis.Regular(_EVEN_BINS, -reach, reach, label=old.label)
-    below = [np.interp(new.edges, old.edges, np.cumsum(row)[:-1]).round() for row in rows]
-    counts = np.diff(below, prepend=0, append=rows.sum(axis=1, keepdims=True))
-    even: Any = hist.Hist(*others, new)
-    even.view(flow=True)[...] = counts.reshape(even.view(flow=True).shape)
+    even: Any = hist.Hist(*others, new, storage=histogram.storage_type())
+    view = even.view(flow=True)
+
+    def spread(contents: Any) -> Any:
+        rows = contents.reshape(-1, old.extent).cumsum(axis=1)
+        below = np.array([np.interp(new.edges, old.edges, row[:-1]) for row in rows])
+        below = below if weighted else below.round()
+        return np.diff(below, prepend=0, append=rows[:, -1:]).reshape(view.shape)
+
+    if weighted:
+        view.value = spread(histogram.values(flow=True))
+        view.variance = np.maximum(spread(histogram.variances(flow=True)), 0)
+    else:
+        view[...] = spread(histogram.values(flow=True))
     return even
 
 

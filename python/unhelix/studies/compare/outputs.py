@@ -20,6 +20,7 @@ from unhelix.storage.modelfile import check_version, read_stamp, refuse_lfs_poin
 from unhelix.storage.output import PathLike
 from unhelix.validation.histograms import PT, Axis, axis
 from unhelix.validation.root_export import plain_label
+from unhelix.validation.weighted import effective_rate, effective_scale
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -203,10 +204,22 @@ def _stored(path: Path) -> dict[str, Binned]:
             if name.endswith("_passed"):
                 rows, kind = [name, f"{stem}_total"], "rate"
             if axes[0].label != "count":
-                found[stem] = Binned(
-                    kind, axes, np.stack([file[r].values(flow=True) for r in rows])
-                )
+                found[stem] = Binned(kind, axes, _counts([file[row] for row in rows]))
     return found
+
+
+def _counts(rows: list[Any]) -> NDArray[Any]:
+    """The contents of a histogram, or of a rate's two. Sums of weights become effective entries."""
+    values, squares = (
+        np.stack([row.values(flow=True) for row in rows]),
+        rows[-1].variances(flow=True),
+    )
+    if np.allclose(values[-1], squares, rtol=1e-9, atol=0):
+        return values
+    if len(rows) == 2:
+        return np.stack(effective_rate(*values, squares))
+    sums = (each.sum(axis=-1, keepdims=True) for each in (values, squares))
+    return np.maximum(values * effective_scale(*sums), 0)
 
 
 def _summary(tracks_file: Path) -> tuple[int | None, dict[str, Binned]]:
