@@ -159,6 +159,9 @@ def test_local_workers_keep_to_loopback_and_make_up_for_a_lost_one(job, out):
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
         sockets = [each for process in processes for each in process.net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+        assert all(
+            address.startswith("tls:") for address in (client.scheduler.address, *client.nthreads())
+        )
         assert batch.run(replace(job, failure="kill"), out, client=client) == EXPECTED
     assert "failed" in job.notes()
     assert job.notes().count("built") <= 3

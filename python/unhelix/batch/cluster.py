@@ -40,6 +40,8 @@ def _local_cluster(workers: int) -> Iterator[Any]:
             n_workers=workers,
             threads_per_worker=1,
             host="127.0.0.1",
+            # A worker runs any code that it is sent, and a machine may have other users.
+            security=True,
             dashboard_address=None,
             # Dask always opens a port for status pages, by default on every interface.
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
