@@ -11,6 +11,8 @@ from unhelix.seeding.settings import SeederSettings
 from unhelix.settings import Settings, setting
 from unhelix.validation.matching import LEAST_MEASUREMENTS, MAX_ETA
 
+#: By default, collisions hand on their charged particles above this pT, in GeV.
+LEAST_PARTICLE_PT = 0.15
 _CODES = (-(2**31) + 1, 2**31 - 1)
 
 #: The timed stages that are Pythia's or ACTS's own code. With the filter on, the second
@@ -71,10 +73,20 @@ class EventSettings(Settings):
     pileup_pool: int | None = setting(
         None, "draw pile-up from so many collisions, and reuse them", within=(1, 100_000)
     )
+    particle_min_pt: float | None = setting(
+        None,
+        f"least pT of the collisions' particles that are simulated (default: {LEAST_PARTICLE_PT},"
+        " or that of the tracks if lower)",
+        unit="GeV",
+        within=(0.03, 1000),
+    )
     noise: float = setting(0.0, "noise hits for each real hit of a layer", within=(0, 10))
     inefficiency: float = setting(0.0, "share of the real hits that is lost", within=(0, 0.9))
     misalign: float = setting(
         0.0, "Gaussian shift of each module in its plane", unit="mm", within=(0, 5)
+    )
+    time_resolution: float | None = setting(
+        None, "every hit also measures its time, with this error", unit="ns", within=(0.001, 25)
     )
 
     def __post_init__(self) -> None:
@@ -98,6 +110,11 @@ class EventSettings(Settings):
         if self.pileup is not None:
             return self.pileup
         return 0 if self.source == "gun" or self.hepmc is not None else 200
+
+    @property
+    def least_simulated_pt(self) -> float:
+        """`particle_min_pt`, or its default."""
+        return self.particle_min_pt or LEAST_PARTICLE_PT
 
     @property
     def llp_kind(self) -> str:
@@ -151,6 +168,11 @@ class ChainSettings(EventSettings):
         if self.seeder != "helix" and (self.displaced or self.tracking == "fast"):
             need = "displaced" if self.displaced else "tracking = 'fast'"
             raise InputError(f"{need} needs seeder = 'helix', got {self.seeder!r}")
+        if self.least_simulated_pt > self.min_pt:
+            raise InputError(
+                f"particle_min_pt must not exceed the min_pt of {self.min_pt} GeV, down to which "
+                f"efficiency is quoted, got {self.particle_min_pt} GeV"
+            )
         for name in ("filter_efficiency", "filter_models"):
             if getattr(self, name) is not None and not self.filter:
                 raise InputError(f"{name} = {getattr(self, name)} needs filter to be on")
@@ -184,6 +206,10 @@ class ChainSettings(EventSettings):
     def acceptance(self) -> Acceptance:
         """The particles that efficiency counts."""
         return Acceptance(LEAST_MEASUREMENTS, MAX_ETA) if self.in_odd else acceptance(self.tracker)
+
+    @property
+    def least_simulated_pt(self) -> float:
+        return self.particle_min_pt or min(LEAST_PARTICLE_PT, self.min_pt)
 
     @property
     def llp_kind(self) -> str:

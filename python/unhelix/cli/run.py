@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import os
 
 from unhelix import batch
 from unhelix.acts.settings import ChainSettings
@@ -11,9 +10,6 @@ from unhelix.cli.options import add_output, add_settings, read_settings
 from unhelix.storage.output import format_table
 from unhelix.studies.run.job import RunJob, RunOptions
 from unhelix.studies.run.report import headline
-
-#: Each thread holds an event in memory, and more than these gain little on a short run.
-MOST_DEFAULT_THREADS = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,24 +22,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--threads",
         type=int,
-        help=f"events processed at once (default: one per core, up to {MOST_DEFAULT_THREADS}; "
-        "1 in each Dask worker)",
+        help="events processed at once in each process (default: 1 with --workers or --scheduler;"
+        " otherwise a run takes all the cores that it may, as threads or as local workers)",
     )
     add_batch_options(parser)
 
 
-def _threads(args: argparse.Namespace) -> int:
-    if args.threads is not None:
-        return args.threads
-    if args.workers is not None or args.scheduler is not None:
-        return 1
-    # A batch system may have granted only some of the machine's cores.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_DEFAULT_THREADS)
-
-
 def main(args: argparse.Namespace) -> None:
-    settings = read_settings(args, ChainSettings, threads=_threads(args))
+    settings = read_settings(
+        args, ChainSettings, threads=1 if args.threads is None else args.threads
+    )
     job = RunJob(args.events, args.write_hits, **dataclasses.asdict(settings))
-    print(format_table(headline(batch.run(job, args.out, **batch_options(args)))))
+    options = batch_options(args)
+    if args.threads is None and args.workers is None and args.scheduler is None:
+        options["workers"] = job.spread()
+    print(format_table(headline(batch.run(job, args.out, **options))))
     print(f"Wrote {', '.join(job.outputs)} in {args.out}")

@@ -24,6 +24,15 @@ def truths(events=1, **settings):
     return seen
 
 
+def truth_handles(stage):
+    kinds = acts.examples
+    return [
+        readHandle(stage, kinds.SimHitContainer, "simhits"),
+        readHandle(stage, kinds.MeasurementContainer, "measurements"),
+        readHandle(stage, kinds.MeasurementSimHitsMap, "measurement_simhits_map"),
+    ]
+
+
 def along_x(pdg, mass, p, status):
     particle = pyhepmc.GenParticle((p, 0, 0.1 * p, np.hypot(1.01**0.5 * p, mass)), pdg, status)
     particle.generated_mass = mass
@@ -86,6 +95,23 @@ def test_hits_are_lost_and_added_at_the_stated_rates(geometry):
     )
 
 
+def test_every_measurement_has_the_time_of_its_hit_within_the_resolution(geometry, field):
+    s, pulls = makeSequencer(1), {}
+    addSimulation(s, geometry, field, EventSettings(**GUN, time_resolution=0.03))
+
+    def read(context):
+        hits, measured, pairs = (list(handle(context.eventStore)) for handle in handles)
+        for measurement, hit in pairs:
+            error = (measured[measurement].fullParameters[5] - hits[hit].time) / 299.792458
+            pulls.setdefault(hits[hit].geometryId.volume, []).append(error / 0.03)
+
+    stage = FunctionStage("read", read)
+    handles = truth_handles(stage)
+    s.addAlgorithm(stage)
+    s.runOnce()
+    assert [np.std(each) for each in pulls.values()] == pytest.approx([1] * 9, abs=0.15)
+
+
 def test_measurements_are_off_by_the_shift_of_their_module(geometry, field):
     s, offsets = makeSequencer(1), []
     addSimulation(s, geometry, field, EventSettings(**GUN, misalign=0.3))
@@ -99,12 +125,8 @@ def test_measurements_are_off_by_the_shift_of_their_module(geometry, field):
             found = measured[measurement].fullParameters[0]
             offsets.append((found - true @ planes.u[row], -shifts[row] @ planes.u[row]))
 
-    stage, kinds = FunctionStage("read", read), acts.examples
-    handles = [
-        readHandle(stage, kinds.SimHitContainer, "simhits"),
-        readHandle(stage, kinds.MeasurementContainer, "measurements"),
-        readHandle(stage, kinds.MeasurementSimHitsMap, "measurement_simhits_map"),
-    ]
+    stage = FunctionStage("read", read)
+    handles = truth_handles(stage)
     s.addAlgorithm(stage)
     s.runOnce()
     found, expected = np.transpose(offsets)

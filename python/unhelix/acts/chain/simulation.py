@@ -11,16 +11,19 @@ from acts.examples.simulation import addFatras
 from unhelix.acts.chain.clock import StageClock
 from unhelix.acts.chain.generated import GENERATED, generatedTable
 from unhelix.acts.chain.hits import RAW_HITS, HitStage
-from unhelix.acts.geometry.odd import navigationGeometry, oddDigitization
+from unhelix.acts.geometry.configs import gaussianSmearing
+from unhelix.acts.geometry.odd import navigationGeometry, oddResolutions
 from unhelix.acts.geometry.planes import misalignedSurfaces
 from unhelix.acts.geometry.tracker import builtDetectorOf
-from unhelix.acts.settings import EventSettings
+from unhelix.acts.settings import LEAST_PARTICLE_PT, EventSettings
 from unhelix.acts.sources.events import EventSource
 from unhelix.acts.stages.handles import writeHandle
 from unhelix.acts.stages.notes import notesOf
+from unhelix.errors import InputError
 
-#: FATRAS follows particles down to this momentum, in GeV. Its default of 0.5 loses the soft hits.
-LEAST_MOMENTUM = 0.1
+#: FATRAS follows a particle until its momentum falls to this share of the least pT that is
+#: simulated, so that even the softest can lose energy on their way through the tracker.
+FOLLOWED_SHARE = 2 / 3
 
 
 class EventSourceStage(acts.examples.IAlgorithm):
@@ -86,9 +89,17 @@ def addEvents(
         s.addWhiteboardAlias(alias, "particles_generated")
 
 
-def _digitization(trackingGeometry: Any) -> Any:
+def _digitization(trackingGeometry: Any, settings: EventSettings) -> Any:
     built = builtDetectorOf(trackingGeometry)
-    return built.digitization() if built else oddDigitization(time=False)
+    resolutions: dict[Any, Any] = built.resolutions() if built else oddResolutions()
+    time = settings.time_resolution and settings.time_resolution * acts.UnitConstants.ns
+    return gaussianSmearing({ids: (*sigmas, time) for ids, sigmas in resolutions.items()})
+
+
+def _leastMomentum(settings: EventSettings) -> float:
+    gun = settings.gun_min_pt if settings.source == "gun" else LEAST_PARTICLE_PT
+    softest = min(LEAST_PARTICLE_PT, settings.least_simulated_pt, gun)
+    return round(FOLLOWED_SHARE * softest, 6) * acts.UnitConstants.GeV
 
 
 def addSimulation(
@@ -103,23 +114,24 @@ def addSimulation(
 ) -> None:
     """Generate events, pass them through FATRAS, and digitise the hits.
 
-    The default digitisation is that of the ODD without the pixels' time, or that of a geometry
-    from `buildDetector`.
+    The default digitisation is that of the ODD or of a geometry from `buildDetector`. It measures
+    time only if the settings have a `time_resolution`.
 
     ACTS seeds a stage's random numbers with its place in the sequence. Add this first, and an
     event is the same in every sequencer.
     """
     clock = clock or StageClock()
     settings = source.settings if isinstance(source, EventSource) else source
+    if digitizationConfigs is not None and settings.time_resolution is not None:
+        raise InputError("give time_resolution or digitizationConfigs, which set it too, not both")
     seed = settings.seed
     rnd = acts.examples.RandomNumbers(seed=int(np.random.SeedSequence(seed).generate_state(1)[0]))
     clock.mark(s)
     addEvents(s, source, clock=clock, decaying=True)
     clock.mark(s, "event source")
-    least = LEAST_MOMENTUM * acts.UnitConstants.GeV
     may_decay = settings.source == "ttbar" or settings.n_pileup > 0  # a file counts as ttbar
     edited = may_decay or settings.noise > 0 or settings.inefficiency > 0
-    options = {"enableInteractions": interactions, "pMin": least}
+    options = {"enableInteractions": interactions, "pMin": _leastMomentum(settings)}
     hits = RAW_HITS if edited else "simhits"
     # The hits are the same in both. Events without pile-up do not repay the making of the copy.
     crossed = navigationGeometry(trackingGeometry) if settings.n_pileup else trackingGeometry
@@ -136,7 +148,7 @@ def addSimulation(
     s.addAlgorithm(
         acts.examples.DigitizationAlgorithm(
             level=s.config.logLevel,
-            digitizationConfigs=digitizationConfigs or _digitization(trackingGeometry),
+            digitizationConfigs=digitizationConfigs or _digitization(trackingGeometry, settings),
             surfaceByIdentifier=surfaces,
             randomNumbers=rnd,
         )

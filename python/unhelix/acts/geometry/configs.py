@@ -22,17 +22,18 @@ def json_file(content: object) -> Iterator[str]:
         yield str(path)
 
 
-def gaussianSmearing(widths: Mapping[Any, Sequence[float]]) -> Any:
+def gaussianSmearing(widths: Mapping[Any, Sequence[float | None]]) -> Any:
     """`digitizationConfigs` that smear hits with Gaussians, clipped at three sigma.
 
     `widths` gives for each volume id, or pair of volume and layer id, the resolution in mm along
-    u, then v, then time, as far as its sensors measure them.
+    u, then v, then time. Those that its sensors do not measure are left out, or None.
     """
     entries = []
     for ids, sigmas in widths.items():
         smearing = [
             {"index": index, "type": "GaussClipped", "stddev": sigma, "range": [-3, 3]}
             for index, sigma in zip(MEASURED, sigmas, strict=False)
+            if sigma is not None
         ]
         place = zip(("volume", "layer"), ids if isinstance(ids, tuple) else [ids], strict=False)
         entries.append({**dict(place), "value": {"smearing": smearing}})

@@ -244,6 +244,11 @@ def navigationGeometry(trackingGeometry: Any) -> Any:
     return trackingGeometry
 
 
+def oddResolutions() -> dict[int, tuple[float | None, ...]]:
+    """By volume id, the resolution in mm along u and along v, which long strips do not measure."""
+    return {each.volume + end: (*each.smearing, None)[:2] for each in SYSTEMS for end in (-1, 0, 1)}
+
+
 def oddDigitization(*, time: bool = True) -> Any:
     """The `digitizationConfigs` of the ODD's Gaussian smearing.
 
@@ -251,10 +256,8 @@ def oddDigitization(*, time: bool = True) -> Any:
         time: whether the pixels measure it. ACTS's CKF then expects each hit when a pion would
             arrive, and loses slow heavy particles.
     """
-    timed = PIXELS if time else None
     widths = {
-        system.volume + end: (*system.smearing, PIXEL_TIME) if system is timed else system.smearing
-        for system in SYSTEMS
-        for end in (-1, 0, 1)
+        volume: (*sigmas, PIXEL_TIME if time and abs(volume - PIXELS.volume) <= 1 else None)
+        for volume, sigmas in oddResolutions().items()
     }
     return gaussianSmearing(widths)

@@ -123,10 +123,13 @@ class SimulatedDetector:
         """The `acts.TrackingGeometry`."""
         return self._volumes.geometry
 
+    def resolutions(self) -> dict[tuple[int, int], tuple[float, float]]:
+        """By volume and layer id, the resolution in mm along u and along v."""
+        return {(each.volume, each.layer): each.resolution for each in self.detector.layers}
+
     def digitization(self) -> Any:
         """The `digitizationConfigs` that smear hits by each layer's resolution."""
-        layers = self.detector.layers
-        return gaussianSmearing({(each.volume, each.layer): each.resolution for each in layers})
+        return gaussianSmearing(self.resolutions())
 
 
 @cache

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from unhelix.acts.settings import EventSettings
 from unhelix.acts.sources import guns, pileup
 from unhelix.acts.sources.hepmc import HepMCFile
-from unhelix.acts.sources.particles import MAX_ETA, Floats, Particles, blank_particles, moved
+from unhelix.acts.sources.particles import Floats, Particles, Reach, blank_particles, moved
 from unhelix.acts.sources.pythia import collisions, first_seed
 from unhelix.acts.sources.species import parse_charges
+from unhelix.validation.matching import MAX_ETA
 
 T = TypeVar("T")
 #: CPU time of "Pythia", and of the rest of the "event source".
@@ -94,7 +95,7 @@ class EventSource:
     """
 
     def __init__(self, settings: EventSettings, max_eta: float = MAX_ETA) -> None:
-        self.settings, self.max_eta = settings, max_eta
+        self.settings, self.reach = settings, Reach(max_eta, settings.least_simulated_pt)
         charges = parse_charges(settings.charges)
         self.file = None if settings.hepmc is None else HepMCFile(settings.hepmc, charges)
         # Bad species are refused now, and not at the first event.
@@ -103,7 +104,7 @@ class EventSource:
         if settings.llp_kind == "decays":
             guns.decay_species(settings)
         _generator_thread()
-        self.pool = pileup.pool_of(settings.seed, max_eta)
+        self.pool = pileup.pool_of(settings.seed, self.reach)
 
     def event(self, number: int) -> GeneratedEvent:
         event, seconds = _generated(partial(self._event, number))
@@ -119,7 +120,7 @@ class EventSource:
         seed = first_seed(self.settings.seed) + 2 * number  # and the next one for the pile-up
         hepmc_number, weight = None, 1.0
         if self.file is not None:
-            hard, hepmc_number, weight = self.file.event(number, vertex, self.max_eta)
+            hard, hepmc_number, weight = self.file.event(number, vertex, self.reach)
         else:
             hard = moved(self._hard_process(seed, streams.hard, seconds), vertex)
         long_lived = self._long_lived(streams.long_lived, vertex)
@@ -128,7 +129,7 @@ class EventSource:
 
     def _hard_process(self, seed: int, rng: np.random.Generator, seconds: Seconds) -> Particles:
         if self.settings.source == "ttbar":
-            return collisions("ttbar", seed, 1, self.max_eta, seconds)[0]
+            return collisions("ttbar", seed, 1, self.reach, seconds)[0]
         if self.settings.source == "gun":
             return guns.gun(self.settings, rng)
         return blank_particles(0)
@@ -144,7 +145,7 @@ class EventSource:
         """New collisions, or distinct ones of the pool turned about the beam."""
         count, size = self.settings.n_pileup, self.settings.pileup_pool
         if size is None:
-            made = collisions("inelastic", seed, count, self.max_eta, seconds) if count else []
+            made = collisions("inelastic", seed, count, self.reach, seconds) if count else []
         else:
             drawn = [self.pool.collision(k, seconds) for k in pileup.draw(count, size, rng)]
             made = list(map(pileup.turned, drawn, rng.uniform(0, 2 * np.pi, count)))

@@ -15,9 +15,9 @@ import numpy as np
 
 from unhelix.acts.sources.particles import (
     LEAST_TRACK,
-    MAX_ETA,
     Floats,
     Particles,
+    Reach,
     blank_particles,
     in_acceptance,
     last_flown,
@@ -66,7 +66,7 @@ class HepMCFile:
             self._file.close()
 
     def event(
-        self, number: int, vertex: Floats, max_eta: float = MAX_ETA
+        self, number: int, vertex: Floats, reach: Reach | None = None
     ) -> tuple[Particles, int, float]:
         """The particles, own number and first weight of the file's event `number`, from 0.
 
@@ -92,8 +92,10 @@ class HepMCFile:
             raise InputError(f"event {number} of {self.path}: {error}") from None
         if any(np.abs(tuple(each.position)[:3]).max() < ORIGIN for each in event.vertices):
             moved(particles, vertex)
-        seen = particles[in_acceptance(particles, max_eta)]
-        return seen, event.event_number, next(iter(event.weights), 1.0)
+        seen = particles[in_acceptance(particles, reach or Reach())]
+        if not np.isfinite(weight := next(iter(event.weights), 1.0)):
+            raise InputError(f"event {number} of {self.path} has the weight {weight}")
+        return seen, event.event_number, weight
 
     def _index(self) -> list[int]:
         """Where each event starts, and where the last one ends."""

@@ -1,9 +1,13 @@
 """Generated particles as a structured array, and those of a generator's record that leave hits."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unhelix.acts.settings import LEAST_PARTICLE_PT
 from unhelix.acts.sources.species import charge_of, mass_of
+from unhelix.validation.matching import MAX_ETA
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -24,12 +28,17 @@ PARTICLE = np.dtype(
     ]
 )
 
-#: Collisions hand on their charged particles above this pT, in GeV, and by default this |eta|.
-LEAST_PT, MAX_ETA = 0.15, 3.0
 #: A particle has flown if it decays this many mm from its start, as charm and beauty hadrons do.
 LEAST_FLIGHT = 0.01
 #: Over a shorter path, in mm, it cannot reach a sensor.
 LEAST_TRACK = 1.0
+
+
+class Reach(NamedTuple):
+    """Collisions hand on their charged particles within these limits."""
+
+    max_eta: float = MAX_ETA
+    min_pt: float = LEAST_PARTICLE_PT  #: GeV
 
 
 def blank_particles(count: int) -> Particles:
@@ -56,10 +65,11 @@ def moved(particles: Particles, vertex: Floats) -> Particles:
     return particles
 
 
-def in_acceptance(particles: Particles, max_eta: float) -> NDArray[np.bool_]:
+def in_acceptance(particles: Particles, reach: Reach) -> NDArray[np.bool_]:
     px, py, pz = particles["momentum"].T
     pt = np.hypot(px, py)
-    return (pt > LEAST_PT) & (np.abs(pz) < np.sinh(max_eta) * pt) & (particles["charge"] != 0)
+    within = (pt > reach.min_pt) & (np.abs(pz) < np.sinh(reach.max_eta) * pt)
+    return within & (particles["charge"] != 0)
 
 
 def last_flown(mother: Indices, flight: Floats) -> Indices:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unhelix.acts.sources.particles import Particles
+from unhelix.acts.sources.particles import Particles, Reach
 from unhelix.acts.sources.pythia import collisions, first_seed
 
 
@@ -28,14 +28,14 @@ def turned(particles: Particles, angle: float) -> Particles:
 class Pool:
     """The collisions of one seed. Each is made when it is first asked for, unless it was given."""
 
-    def __init__(self, seed: int, max_eta: float) -> None:
-        self._first_seed, self._max_eta = first_seed(seed), max_eta
+    def __init__(self, seed: int, reach: Reach) -> None:
+        self._first_seed, self._reach = first_seed(seed), reach
         self._made: dict[int, Particles] = {}
 
     def collision(self, number: int, seconds: dict[str, float]) -> Particles:
         if number not in self._made:
             seed = self._first_seed - 1 - number  # events take the seeds above
-            (self._made[number],) = collisions("inelastic", seed, 1, self._max_eta, seconds)
+            (self._made[number],) = collisions("inelastic", seed, 1, self._reach, seconds)
         return self._made[number]
 
     def to_arrays(

@@ -12,6 +12,7 @@ import numpy as np
 from unhelix.acts.sources.particles import (
     LEAST_TRACK,
     Particles,
+    Reach,
     blank_particles,
     in_acceptance,
     last_flown,
@@ -117,7 +118,7 @@ def first_seed(seed: int) -> int:
 
 
 def collisions(
-    process: str, seed: int, count: int, max_eta: float, seconds: dict[str, float]
+    process: str, seed: int, count: int, reach: Reach, seconds: dict[str, float]
 ) -> list[Particles]:
     """The charged particles of `count` collisions. Adds Pythia's own CPU time to `seconds`.
 
@@ -128,12 +129,12 @@ def collisions(
     generator = _generator(process)
     for records in generator.records(seed, count):
         seconds["Pythia"] += time.thread_time() - start
-        made += _charged(records, generator.pythia.particleData, max_eta)
+        made += _charged(records, generator.pythia.particleData, reach)
         start = time.thread_time()
     return made
 
 
-def _charged(records: Any, table: Any, max_eta: float) -> list[Particles]:
+def _charged(records: Any, table: Any, reach: Reach) -> list[Particles]:
     """Of each record, the charged particles that are stable or fly before they decay."""
     import awkward as ak
 
@@ -162,5 +163,5 @@ def _charged(records: Any, table: Any, max_eta: float) -> list[Particles]:
     parent = last_flown(np.where(mother > 0, first + mother, -1), flight)[rows]
     particles["parent"] = np.where(parent < 0, -1, parent - first[rows])
     particles["parent_pdg"] = np.where(parent < 0, 0, pdg[parent])
-    seen = in_acceptance(particles, max_eta)
+    seen = in_acceptance(particles, reach)
     return np.split(particles[seen], np.searchsorted(rows[seen], ends[:-1]))

@@ -23,9 +23,10 @@ from unhelix.io.tracks import under, write_tracks
 from unhelix.settings import Settings, setting
 from unhelix.storage.modelfile import read_stamp, stamp
 from unhelix.storage.output import write_summary
-from unhelix.studies.run import output, report
+from unhelix.studies.run import output, report, resources
 from unhelix.validation import Histograms
 from unhelix.validation.report import write_report
+from unhelix.validation.weighted import EventLog, WeightedHistograms
 
 if TYPE_CHECKING:
     from unhelix.acts.chain.readout import Event
@@ -36,8 +37,6 @@ Arrays = Mapping[str, NDArray[Any]]
 VERSION = 1
 OUTPUTS = ("tracks.root", "histograms.root", "report.html", "summary.json")
 DEFAULT_EVENTS = 10
-#: Events in a range, for each thread: about half a minute's work at pile-up 200.
-RANGE_SIZE = 10
 #: Pile-up collisions that a worker makes for the others in one go: about a second's work.
 SHARE_SIZE = 250
 
@@ -76,8 +75,15 @@ class RunJob:
                 settings[name] = str(Path(settings[name]).absolute())
         self.settings = ChainSettings(**settings)
         self.n_events = _count_events(events, self.settings.hepmc)
-        self.range_size = RANGE_SIZE * self.settings.threads
+        self.range_size = resources.range_size(self.settings, self.n_events)
         self._shared_seconds = Counter[str]()
+
+    def spread(self) -> int | None:
+        """Fit the job to this machine: set its threads, and return the local workers to start."""
+        workers, threads = resources.fitted(self.settings, self.n_events)
+        self.settings = dataclasses.replace(self.settings, threads=threads)
+        self.range_size = resources.range_size(self.settings, self.n_events)
+        return workers
 
     def stale(self, folder: Path) -> tuple[str, ...]:
         """An earlier run's hits. A user's own files may have the same common names."""
@@ -139,9 +145,14 @@ class RunJob:
         start = time.thread_time()
         done.sort(key=lambda event: event.number)
         histograms = Histograms()
+        log = EventLog(histograms) if self.settings.hepmc else None  # only a file has weights
         for event in done:
             report.fill(histograms, event, self.settings)
+            if log:
+                log.end_event(event.weight)
         part = output.track_arrays(done, self.settings.seed) | histograms.to_arrays()
+        if log:
+            part |= log.to_arrays()
         if self.write_hits:
             part |= output.hit_arrays(done)
         if events.start == 0:
@@ -155,23 +166,30 @@ class RunJob:
     def merge(self, parts: Iterator[Arrays], folder: Path) -> dict[str, Any]:
         tracks_file, histograms_file, report_file, summary_file = (folder / n for n in OUTPUTS)
         about = {"settings": self._all_settings, "versions": report.versions()}
-        histograms, seconds = Histograms(), Counter[str]()
+        counts, weighted, seconds = Histograms(), WeightedHistograms(), Counter[str]()
+        has_weights = False
         display: dict[str, NDArray[Any]] = {}
         if self.write_hits:
             parts = output.writing_hits(parts, folder, about)
 
         def tracks() -> Iterator[Arrays]:
+            nonlocal has_weights
             for part in parts:
-                histograms.add_arrays(part)
+                counts.add_arrays(part)
+                if self.settings.hepmc:
+                    weighted.add_arrays(part)
+                    has_weights |= bool((part["tracks.event.weight"] != 1).any())
                 seconds.update(_seconds(part))
                 display.update(under("display.", part))
                 yield under("tracks.", part)
 
         write_tracks(tracks_file, tracks(), about, by_event=True)
-        histograms.write(histograms_file)
+        (weighted if has_weights else counts).write(histograms_file)
+        histograms = weighted.normalised("events") if has_weights else counts
 
         summary = stamp("run summary", VERSION)
-        summary |= report.summary(histograms, seconds, self.settings) | about
+        summary |= report.summary(histograms, counts, seconds, self.settings)
+        summary |= (report.weight_summary(weighted) if has_weights else {}) | about
         sections = report.sections(histograms, seconds, display, summary, self.settings)
         write_report(report_file, "unhelix run", sections)
         return write_summary(summary_file, summary)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from unhelix.io.event_list import record_events
 from unhelix.io.tracks import Arrays, Columns, joined_columns, particle_columns, under
 from unhelix.io.vertices import vertex_columns
 from unhelix.storage.modelfile import FORMAT, stamp
@@ -91,7 +92,9 @@ def writing_hits(
 
     with ExitStack() as stack:
         writers: dict[str, Any] = {}
+        events = []
         for part in parts:
+            events.append(part["tracks.event"])
             for name in HIT_FILES:
                 kind = name.removesuffix(".parquet")
                 stamped = to_json(stamp(f"run {kind}", VERSION) | {"provenance": about})
@@ -100,3 +103,5 @@ def writing_hits(
                     writers[name] = stack.enter_context(ParquetWriter(folder / name, table.schema))
                 writers[name].write_table(table)
             yield part
+        for writer in writers.values():
+            record_events(writer, np.concatenate(events))

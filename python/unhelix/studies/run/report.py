@@ -25,6 +25,7 @@ from unhelix.validation import (
     match,
 )
 from unhelix.validation.report import Section
+from unhelix.validation.weighted import effective_scale
 from unhelix.vertexing import report as vertex_report
 
 if TYPE_CHECKING:
@@ -126,31 +127,41 @@ def _stage_summary(histograms: Histograms, prefix: str) -> dict[str, Any]:
     return {name: value for name, value in figures.items() if value != {}}
 
 
-def _per_event(histograms: Histograms, seconds: Mapping[str, float]) -> dict[str, float]:
-    return {stage: total / histograms.total("events") for stage, total in seconds.items()}
+def weight_summary(weighted: Histograms) -> dict[str, Any]:
+    """The sum of the events' weights and of their squares, and the events that they are worth."""
+    total = weighted["events"].sum()
+    effective = total.value * float(effective_scale(total.value, total.variance))
+    sums = {"sum": total.value, "sum_of_squares": total.variance, "effective_events": effective}
+    return {"weights": sums}
 
 
 def summary(
-    histograms: Histograms, seconds: Mapping[str, float], settings: ChainSettings
+    histograms: Histograms,
+    counts: Histograms,
+    seconds: Mapping[str, float],
+    settings: ChainSettings,
 ) -> dict[str, Any]:
-    """The headline figures. Only `timing` differs between two runs with the same settings."""
+    """The headline figures. Only `timing` differs between two runs with the same settings.
+
+    The totals come from `counts`, which are `histograms` without the events' weights.
+    """
     figures = {
-        "events": histograms.total("events"),
-        "space_points": histograms.total("space_points"),
-        "tracks": histograms.total("fake_rate_vs_eta_total"),
+        "events": counts.total("events"),
+        "space_points": counts.total("space_points"),
+        "tracks": counts.total("fake_rate_vs_eta_total"),
         "pt_threshold": pt_threshold(settings),
         "acceptance": settings.acceptance._asdict(),
         **_stage_summary(histograms, ""),
     }
     if settings.seeder == "helix":
         figures["seeding"] = _stage_summary(histograms, "seed_")
-        figures["seeding"]["searches_capped"] = histograms.total("searches_capped")
+        figures["seeding"]["searches_capped"] = counts.total("searches_capped")
     for feature in _features(settings):
         figures |= feature.summary(histograms)
     figures |= vertex_report.summary(histograms)
     own = sum(total for stage, total in seconds.items() if stage not in FOREIGN_STAGES)
     figures["timing"] = {
-        "seconds_per_event": _per_event(histograms, seconds),
+        "seconds_per_event": {stage: total / figures["events"] for stage, total in seconds.items()},
         "own_share": own / sum(seconds.values()),
     }
     return figures
@@ -164,6 +175,9 @@ def headline(summary: Mapping[str, Any]) -> dict[str, str]:
         "space points per event": f"{summary['space_points'] / events:.0f}",
         "tracks per event": f"{summary['tracks'] / events:.0f}",
     }
+    if weights := summary.get("weights"):
+        effective = f"{weights['effective_events']:.1f} effective events"
+        table["sum of weights"] = f"{weights['sum']:.6g}, in {effective}; all below is weighted"
     labels = {
         "efficiency": f"efficiency {above}",
         "efficiency_above_min_pt": f"efficiency above {summary['settings']['min_pt']:g} GeV",
@@ -219,10 +233,13 @@ def simulated(s: ChainSettings, events: int) -> dict[str, str]:
         "events": f"{events}, with seed {s.seed}",
         "hard process": s.hepmc or hard[s.source],
         "pile-up": f"{s.n_pileup} collisions{pool}",
+        "least pT simulated": f"{s.least_simulated_pt:g} GeV"
+        * (s.source == "ttbar" or s.n_pileup > 0),
         "long-lived particles": added.get(s.llp_kind, ""),
         "detector": "the Open Data Detector" if s.in_odd else s.detector,
         "field": f"{s.tesla:g} T" + (f", from {s.field_map}" if s.field_map else ""),
         "simulation": "ACTS's fast FATRAS, which has no nuclear interactions",
+        "time resolution": f"{1000 * s.time_resolution:g} ps" if s.time_resolution else "",
         "flaws": ", ".join(filter(flaws.get, flaws)),
         "reconstruction": ", ".join(filter(steps.get, steps)),
     }
@@ -255,7 +272,7 @@ def sections(
     ]
     report += vertex_report.sections(histograms)
     for feature in _features(settings):
-        report += feature.sections(histograms, _per_event(histograms, seconds))
+        report += feature.sections(histograms, figures["timing"]["seconds_per_event"])
     listed = {
         title: ", ".join(f"{name} = {value}" for name, value in figures[title].items())
         for title in ("settings", "versions")
