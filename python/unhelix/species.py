@@ -25,6 +25,13 @@ PDG_CODES = {
 }
 
 
+def is_heavy_flavour(pdg: ArrayLike) -> NDArray[np.bool_]:
+    """Which PDG codes are of a charm hadron, a beauty hadron or a tau."""
+    code = np.abs(pdg)
+    heaviest_quark = np.maximum(code // 1000 % 10, code // 100 % 10)
+    return np.asarray((code == 15) | (np.isin(heaviest_quark, (4, 5)) & (code < 10**6)))
+
+
 def mass_and_charge(species: Species) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Mass in GeV and charge of one species, or of each in an array."""
     kinds, which = np.unique(np.asarray(species), return_inverse=True)

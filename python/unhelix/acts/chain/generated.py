@@ -20,16 +20,17 @@ _PHOTON = 22
 def generatedTable(event: GeneratedEvent, number: int) -> Any:
     particles = np.concatenate(event.vertices)
     collision = np.arange(len(event.vertices)).repeat([len(each) for each in event.vertices])
-    has_parent = particles["parent"] >= 0
-    parent = np.full(len(particles), -1)
-    pairs = collision << 32 | particles["parent"]
-    parent[has_parent] = np.unique(pairs[has_parent], return_inverse=True)[1]
+    descent = {}
+    for name in ("parent", "ancestor"):
+        known, numbers = particles[name] >= 0, np.full(len(particles), -1)
+        pairs = collision << 32 | particles[name]
+        numbers[known] = np.unique(pairs[known], return_inverse=True)[1]
+        descent |= {f"{name}_pdg": particles[f"{name}_pdg"], name: numbers}
     # By its own speed: the time that a file gives the decay need not agree with its place.
     slowness = np.hypot(1, particles["mass"] / np.linalg.norm(particles["momentum"], axis=1))
     columns = {
         **{f"collision_{axis}": particles["origin"][:, i] for i, axis in enumerate("xyz")},
-        "parent_pdg": particles["parent_pdg"],
-        "parent": parent,
+        **descent,
         "pdg": particles["pdg"],
         "px": particles["momentum"][:, 0].astype(np.float32),
         "decay_time": particles["position"][:, 3] + particles["flight"] * slowness,
@@ -61,8 +62,9 @@ class GeneratedReader:
         # FATRAS adds only the photons that electrons radiate, and the pairs that those convert to.
         radiator = columns.pop("pdg")
         made_by = np.where(eventColumn(simulated, "pdg_id") == _PHOTON, radiator, _PHOTON)
-        columns["parent_pdg"][added] = made_by[added]
-        columns["parent"][added], columns["decay_time"][added] = -1, np.inf
+        for name in ("parent", "ancestor"):
+            columns[f"{name}_pdg"][added], columns[name][added] = made_by[added], -1
+        columns["decay_time"][added] = np.inf
         return columns
 
     def _rows(

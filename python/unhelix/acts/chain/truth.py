@@ -21,6 +21,7 @@ class Truth:
     #: the long-lived particles that the event source added. Then `collision`, from 1, and its
     #: place collision_x, _y and _z; `parent_pdg` of the last ancestor that flew, or 0; `parent`, a
     #: number that its daughters share, or -1; and `strange` if it is a neutral kaon or a hyperon.
+    #: `ancestor` and `ancestor_pdg` look through charm, beauty and taus, to the head of a cascade.
     particles: Columns
     hits: Columns  #: unsmeared x, y, z, with volume, layer and the row of the particle
     #: volume, layer and particle. Where hits have merged, the particle of highest pT.

@@ -102,5 +102,6 @@ def two_body_decays(settings: EventSettings, rng: np.random.Generator) -> Partic
     daughters = np.tile(pair, count)
     daughters["momentum"] = np.stack([momentum, boost * mass - momentum], axis=1).reshape(-1, 3)
     daughters["position"] = position.repeat(2, axis=0)
-    daughters["parent"], daughters["parent_pdg"] = np.arange(count).repeat(2), LONG_LIVED_PDG
+    for name in ("parent", "ancestor"):
+        daughters[name], daughters[f"{name}_pdg"] = np.arange(count).repeat(2), LONG_LIVED_PDG
     return _conjugated(daughters, rng.choice([-1, 1], count).repeat(2))

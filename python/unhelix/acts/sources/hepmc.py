@@ -19,6 +19,7 @@ from unhelix.acts.sources.particles import (
     Particles,
     Reach,
     blank_particles,
+    first_of_cascade,
     in_acceptance,
     last_flown,
     moved,
@@ -167,8 +168,9 @@ def _flying(event: Any, charges: Mapping[int, float] | None) -> Particles:
     particles["pdg"], particles["momentum"], particles["position"] = pdg, momentum, places[start]
     particles["flight"] = np.where((status == STABLE) & (flight == 0), np.inf, flight)
     particles["origin"] = places[next(iter(end[status == BEAM]), min(1, len(vertices))), :3]
-    particles["mass"], particles["parent"] = written, parent
-    particles["parent_pdg"] = np.where(parent < 0, 0, pdg[parent])
+    particles["mass"] = written
+    for name, of in {"parent": parent, "ancestor": first_of_cascade(parent, pdg)}.items():
+        particles[name], particles[f"{name}_pdg"] = of, np.where(of < 0, 0, pdg[of])
     particles = particles[particles["flight"] > LEAST_TRACK]
     for code in np.unique(particles["pdg"]).tolist():
         rows = particles["pdg"] == code

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from unhelix.acts.settings import LEAST_PARTICLE_PT
 from unhelix.acts.sources.species import charge_of, mass_of
+from unhelix.species import is_heavy_flavour
 from unhelix.validation.matching import MAX_ETA
 
 Floats = NDArray[np.float64]
@@ -25,6 +26,8 @@ PARTICLE = np.dtype(
         ("origin", "f8", 3),  # where its collision was
         ("parent_pdg", "i4"),  # of its last ancestor that flew; 0 if none did
         ("parent", "i4"),  # a number for that ancestor, unique in the collision; -1 if none
+        ("ancestor_pdg", "i4"),  # the same two of the first in its cascade: see `first_of_cascade`
+        ("ancestor", "i4"),
     ]
 )
 
@@ -44,7 +47,7 @@ class Reach(NamedTuple):
 def blank_particles(count: int) -> Particles:
     """Stable particles with no parent, for the caller to fill in."""
     particles = np.zeros(count, PARTICLE)
-    particles["flight"], particles["parent"] = np.inf, -1
+    particles["flight"], particles["parent"], particles["ancestor"] = np.inf, -1, -1
     return particles
 
 
@@ -81,3 +84,12 @@ def last_flown(mother: Indices, flight: Floats) -> Indices:
         if (up == before).all():
             break
     return up[mother]
+
+
+def first_of_cascade(parent: Indices, pdg: NDArray[np.integer]) -> Indices:
+    """The row of each particle's parent, or of what that came from if it is heavy flavour.
+
+    A pion from a D from a B from a long-lived scalar gets the scalar, and one from a K0S the K0S.
+    """
+    heads = (parent < 0) | ~is_heavy_flavour(pdg)
+    return last_flown(parent, np.where(heads, np.inf, 0))

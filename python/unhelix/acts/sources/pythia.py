@@ -14,6 +14,7 @@ from unhelix.acts.sources.particles import (
     Particles,
     Reach,
     blank_particles,
+    first_of_cascade,
     in_acceptance,
     last_flown,
 )
@@ -160,8 +161,10 @@ def _charged(records: Any, table: Any, reach: Reach) -> list[Particles]:
     particles["position"] = np.column_stack(
         [ak.to_numpy(starts[axis]).filled(0) for axis in ("px", "py", "pz", "e")]
     )
-    parent = last_flown(np.where(mother > 0, first + mother, -1), flight)[rows]
-    particles["parent"] = np.where(parent < 0, -1, parent - first[rows])
-    particles["parent_pdg"] = np.where(parent < 0, 0, pdg[parent])
+    parent = last_flown(np.where(mother > 0, first + mother, -1), flight)
+    descent = {"parent": parent[rows], "ancestor": first_of_cascade(parent, pdg)[rows]}
+    for name, of in descent.items():
+        particles[name] = np.where(of < 0, -1, of - first[rows])
+        particles[f"{name}_pdg"] = np.where(of < 0, 0, pdg[of])
     seen = in_acceptance(particles, reach)
     return np.split(particles[seen], np.searchsorted(rows[seen], ends[:-1]))
