@@ -44,10 +44,14 @@ target_link_libraries(kernels PUBLIC Threads::Threads)
 target_include_directories(kernels PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
+include(cmake/embed_network.cmake)
+embed_network(${PROJECT_SOURCE_DIR}/cpp/src/tracking/resolution/probability.json
+  ${PROJECT_BINARY_DIR}/generated/probability.inc)
+
 # Each vectorised source is compiled once per instruction set.
 function(add_instruction_set name)
   add_library(kernels_${name} OBJECT ${vectorised_sources})
-  target_include_directories(kernels_${name} PRIVATE cpp/include cpp/src)
+  target_include_directories(kernels_${name} PRIVATE cpp/include cpp/src ${PROJECT_BINARY_DIR}/generated)
   target_compile_definitions(kernels_${name} PRIVATE UNHELIX_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE ${ARGN})
 endfunction()

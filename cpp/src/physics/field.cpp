@@ -18,4 +18,8 @@ Field::Field(const FieldMap& map) : uniform(map.bz.empty()), sketch(map.sketch) 
   for (std::size_t i = 0; i < map.bz.size(); ++i) nodes.insert(nodes.end(), {map.bz[i], map.br[i]});
 }
 
+std::array<float, 2> Field::at(float r, float z) const {
+  return field_components<Isa::baseline>(*this, r, z);
+}
+
 }  // namespace unhelix

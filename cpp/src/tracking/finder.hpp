@@ -22,23 +22,21 @@ class Finder {
   /// Search with `spread` mm added to every resolution, in quadrature.
   Tracks attempt(const Points& points, float spread);
   void index(const Points& points);
-  void run(std::size_t number);
-  std::uint32_t worthwhile_bins(const Iteration& iteration, const LayerTriplets& triplets) const;
+  void set_resolutions(float spread);
+  void iterate(std::size_t number);
   void search(const Iteration& iteration, const SeedingStep& step, bool first);
 
   const Geometry& nominal_;
-  Geometry geometry_;       ///< with the resolutions of the current attempt
-  Geometry slid_geometry_;  ///< as a seed sees it, if it ends on a point that has slid
+  Geometry geometry_;       ///< The layers with the resolutions of the current attempt.
+  Geometry slid_geometry_;  ///< The layers as a seed sees them if it ends on a point that has slid.
   const Seeder::Config& config_;
   Plans& plans_;
   HitIndex index_;
-  std::vector<bool> present_;  ///< layers that the event has hits on
-  bool sparse_ = false;        ///< as in `Layout`
-  bool crowded_ = false;       ///< see `Iteration::worth`
-  bool searched_ = false;      ///< an iteration has claimed hits
+  bool searched_ = false;  ///< An iteration has taken hits that are still in the index.
   Team team_;
-  std::vector<Worker> workers_;  ///< one for each of its members
+  std::vector<Worker> workers_;  ///< One for each member of the team.
   std::vector<Task> tasks_;
+  EventStatistics statistics_;
   AmbiguityResolver resolver_;
   std::size_t capped_ = 0;
 };

@@ -23,32 +23,32 @@ void append_hits(const Geometry& geometry, std::span<const TrackHit> hits, Track
 }  // namespace
 
 Tracks write_tracks(const Geometry& geometry, const Seeder::Config& config,
-                    std::span<const Accepted> accepted, std::span<const TrackHit> hits) {
+                    const Resolved& resolved) {
   const float per_pt = kGeVPerTeslaMm * std::abs(config.field);
   Tracks tracks;
-  tracks.hits.reserve(hits.size()), tracks.layers.reserve(hits.size()),
-      tracks.slides.reserve(hits.size());
-  for (const auto& [c, context, probability] : accepted) {
-    if (probability < config.min_probability || c.least_curvature > per_pt / config.min_pt)
+  const std::size_t hits = resolved.hits.size();
+  tracks.hits.reserve(hits), tracks.layers.reserve(hits), tracks.slides.reserve(hits);
+  for (const Accepted& c : resolved.tracks) {
+    if (c.probability < config.min_probability || c.least_curvature > per_pt / config.min_pt)
       continue;
-    append_hits(geometry, hits.subspan(c.first_hit, c.hits), tracks);
-    tracks.pt.push_back(per_pt / std::max(std::abs(c.curvature), 1e-9f));
+    append_hits(geometry, resolved.hits_of(c), tracks);
+    tracks.pt.push_back(c.pt);
     tracks.eta.push_back(std::asinh(c.cot_theta));
     tracks.phi.push_back(c.phi);
     tracks.d0.push_back(c.d0);
     tracks.z0.push_back(c.z0);
     tracks.chi2.push_back(c.chi2);
     tracks.ndf.push_back(c.ndf());
-    tracks.probability.push_back(probability);
+    tracks.probability.push_back(c.probability);
     tracks.n_holes.push_back(c.holes);
     tracks.n_outliers.push_back(0);
     tracks.charge.push_back(c.curvature * config.field < 0 ? 1 : -1);
     const bool points_back =
         std::abs(c.d0) < config.max_d0 && std::abs(c.z0 - config.beam_z) < config.max_z0;
     tracks.displaced.push_back(config.displaced &&
-                               ((context.displaced && !points_back) || c.missed_inside > 1));
+                               ((!c.iteration->from_beam && !points_back) || c.missed_inside > 1));
     if (config.min_probability > 0) continue;
-    const Evidence told = evidence(c, context);
+    const Evidence told = evidence(c);
     tracks.evidence.insert(tracks.evidence.end(), told.begin(), told.end());
   }
   return tracks;

@@ -1,4 +1,4 @@
-// The steps of an iteration: seed helices and growing them into candidates.
+// What passes between the stages of an iteration: seeds, and the candidates that they grow into.
 #pragma once
 
 #include <cstdint>
@@ -11,70 +11,73 @@
 
 namespace unhelix {
 
-/// What every step of an iteration reads.
+/// What seeding and following read.
 struct Search {
-  const Geometry& geometry;
-  const Seeder::Config& config;
-  const Iteration& iteration;
-  const HitIndex& index;
-  const std::vector<bool>& present;  ///< layers that the event has hits on
-  Sliding sliding;
-  float hole_score;       ///< the log of this event's rate of holes
-  float drop_score;       ///< not worth growing further
-  float curvature_noise;  ///< the share by which the curvature may change on a layer
-  float low_z0, high_z0;  ///< where tracks can start, mm
+  const Geometry& geometry;      ///< The layers, with the resolutions of this event's hits.
+  const Seeder::Config& config;  ///< The user's settings.
+  const Iteration& iteration;    ///< The helices that are looked for.
+  const HitIndex& index;         ///< The hits that are left.
+  Sliding sliding;               ///< Whether this event's stereo points have slid.
+  float hole_score;              ///< The log of this event's rate of holes.
 };
 
-/// Triplets around the hits in slots [begin, end) and in some bins of a triplets's middle layer.
+/// One thread's share of a seeding step: the seeds around some hits of a middle layer.
 struct Task {
-  const LayerTriplets* triplets;
-  std::uint32_t bins;
-  std::int32_t begin, end;
+  const LayerTriplets* triplets;  ///< The middle layer and its partners.
+  std::uint32_t bins;             ///< A bit for each bin of the middle layer that is searched.
+  std::int32_t begin, end;        ///< The middle hits lie in this range of slots.
 };
 
-/// Three hits on a helix. Scores are logs of the odds that hits are a track's and not there by
-/// chance, given that the middle one is some track's.
+/// Three hits on a helix. Its score holds if the middle hit is some track's.
 struct Seed {
-  std::int32_t inner, middle, outer;      ///< slots
-  std::int32_t inner_layer, outer_layer;  ///< the middle one is the triplets's
-  float score;
-  float on_beam;  ///< the part of the score that it owes to pointing at the beam
-  float curvature, curvature_variance;  ///< going outward; 1/mm, 1/mm2
-  float slide;                          ///< of the outer hit, as in `TrackHit`
+  std::int32_t inner, middle, outer;      ///< The slots of its hits.
+  std::int32_t inner_layer, outer_layer;  ///< The middle layer is that of its `LayerTriplets`.
+  float score;                            ///< The log of the odds against chance.
+  float on_beam;             ///< The part of the score that it owes to pointing at the beam.
+  float curvature;           ///< Positive if it turns left going outward, in 1/mm.
+  float curvature_variance;  ///< The variance of the curvature, in 1/mm2.
+  float slide;               ///< How far the outer hit has slid, as in `TrackHit`.
 };
 
+/// A hit of a candidate.
 struct TrackHit {
-  std::int32_t slot, point;  ///< in the index, and in the event
-  std::int32_t layer;
-  float slide;  ///< of a stereo point along its strips, mm
-  float score;  ///< what it added to its candidate's
+  std::int32_t slot;   ///< Its place in the index.
+  std::int32_t point;  ///< Its place in the event.
+  std::int32_t layer;  ///< Its layer, as a place in `Geometry::surfaces`.
+  float slide;         ///< How far it has slid along its strips if it is a stereo point, in mm.
+  float score;         ///< What it added to the candidate's score.
 };
 
+/// A seed that was followed inward and outward. Parameters are at the closest approach to the beam.
 struct Candidate {
-  float score;
-  std::int32_t first_hit, hits;  ///< in `Worker::hits`, inside out
-  std::int32_t middle_layer;     ///< of its seed
-  std::int32_t layers;           ///< that it has hits on
-  std::int32_t holes;            ///< layers without a hit, between its first and its last
-  std::int32_t missed_inside;    ///< likewise before its first, up to `tuning::kMaxMissed`
-  std::int32_t missed_outside;   ///< and after its last
-  std::int32_t kinks;
-  std::int32_t trimmed;  ///< layers whose hits were too doubtful to keep
-  float seed_score;
-  float least_hit_score;   ///< of its further hits
-  float since_kink;        ///< score gained since the last of those
-  float weak_hits;         ///< about how many hits chance explains as well
-  float close_calls;       ///< about how many hits had a rival that fitted as well
-  float on_beam;           ///< the part of the score that it owes to coming from the beam line
-  float curvature;         ///< in the central field, positive if it turns left going outward, 1/mm
-  float least_curvature;   ///< the smallest size that it may well have
-  float d0, z0, z0_error;  ///< mm
-  float phi, cot_theta, chi2;
+  float score;                  ///< The log of the odds against chance.
+  std::int32_t first_hit;       ///< Where its hits begin in `Worker::hits`. They go inside out.
+  std::int32_t hits;            ///< The number of its hits.
+  std::int32_t middle_layer;    ///< The middle layer of its seed.
+  std::int32_t layers;          ///< The number of layers that it has hits on.
+  std::int32_t holes;           ///< The layers without a hit between its first hit and its last.
+  std::int32_t missed_inside;   ///< The layers without a hit before its first.
+  std::int32_t missed_outside;  ///< The layers without a hit after its last, up to `kMaxMissed`.
+  std::int32_t kinks;           ///< The number of its kinks and hard photons.
+  std::int32_t trimmed;         ///< The layers whose hits were too doubtful to keep.
+  float seed_score;             ///< The score of its seed.
+  float least_hit_score;        ///< The lowest score of a hit that is not its seed's.
+  float since_kink;             ///< The score that it has gained since its last kink.
+  float weak_hits;              ///< About how many of its hits chance explains as well.
+  float close_calls;            ///< About how many of its hits had a rival that fitted as well.
+  float on_beam;                ///< The part of the score that it owes to pointing at the beam.
+  float curvature;              ///< In the central field, positive if it turns left, in 1/mm.
+  float curvature_error;        ///< The standard deviation of the curvature, in 1/mm.
+  float least_curvature;        ///< The smallest size that the curvature may well have, in 1/mm.
+  float d0, z0;                 ///< Its impact parameters, in mm.
+  float z0_error;               ///< The standard deviation of z0, in mm.
+  float phi, cot_theta;         ///< Its direction.
+  float chi2;                   ///< The chi2 of its hits, against the finder's wide tolerances.
 
   int ndf() const { return 2 * (layers + trimmed) - 5; }
 };
 
-/// Memory that a step keeps between calls. Its type depends on the vector width.
+/// Memory that a stage keeps between calls. Its type depends on the vector width.
 class Scratchpad {
  public:
   template <class T>
@@ -89,18 +92,18 @@ class Scratchpad {
 
 /// What one thread has found in an iteration.
 struct Worker {
-  std::vector<Seed> seeds;  ///< of the current task
-  std::vector<Candidate> candidates;
-  std::vector<TrackHit> hits;
-  std::size_t capped = 0;
+  std::vector<Seed> seeds;            ///< The seeds of its current task.
+  std::vector<Candidate> candidates;  ///< The candidates of all its tasks.
+  std::vector<TrackHit> hits;         ///< The hits of those candidates.
+  std::size_t capped = 0;             ///< The searches that a cap on the work cut short.
   Scratchpad seed_scratch, following_scratch;
 };
 
-/// Make the seed helices of a task.
+/// Replace the worker's seeds by those of a task.
 template <Isa isa>
 void find_seeds(const Search& search, const Task& task, Worker& worker);
 
-/// Grow the seeds inward, then outward, and append those that might be tracks.
+/// Follow the worker's seeds inward, then outward, and append those that might be tracks.
 template <Isa isa>
 void follow_seeds(const Search& search, const LayerTriplets& triplets, Worker& worker);
 

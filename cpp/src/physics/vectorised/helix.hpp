@@ -214,6 +214,8 @@ inline Position slid(const Position& at, Floats slide, const Surface& s) {
           s.disc ? at.z : at.z + slide};
 }
 
+/// No stereo point slides further than this, in mm.
+inline constexpr float kMaxSlideMm = 300;
 // The errors of a point that slid, per mm: which side of which module it is on is not known.
 inline constexpr float kCylinderLeanSpread = 0.02f, kDiscLeanSpread = 0.045f, kSlideSpread = 0.08f;
 

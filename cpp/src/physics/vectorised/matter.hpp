@@ -1,8 +1,9 @@
 // What matter does to a helix.
 #pragma once
 
+#include "physics/constants.hpp"
+#include "physics/scattering.hpp"
 #include "simd/lanes.hpp"
-#include "tracking/geometry/geometry.hpp"
 
 namespace unhelix::UNHELIX_ISA {
 
@@ -17,8 +18,8 @@ class Particle {
   /// A mass, in GeV, is one number or one a lane.
   Floats inverse_beta2(auto mass) const { return 1 + mass * mass * inverse_p2_; }
 
-  /// Variance of the projected scattering angle per radiation length, at Highland's leading term.
-  Floats scattering(auto mass) const { return square(0.0136f) * inverse_p2_ * inverse_beta2(mass); }
+  /// See `scattering_per_x0`.
+  Floats scattering(auto mass) const { return scattering_per_x0(inverse_p2_, mass); }
 
   /// The squared angle by which this much momentum across the track turns it.
   Floats kick(float gev) const { return gev * gev * inverse_p2_; }

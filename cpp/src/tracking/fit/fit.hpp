@@ -1,7 +1,6 @@
 // The fit of an event's tracks.
 #pragma once
 
-#include <bitset>
 #include <cstdint>
 #include <span>
 
@@ -29,9 +28,6 @@ void fit_tracks(FitInput input, Team& team, Tracks& tracks);
 /// Unfitted tracks of these hits, each list put inside out. Throws std::invalid_argument for a
 /// list that cannot be a track.
 Tracks tracks_of(const Geometry& geometry, Isa isa, const Points& points, const HitLists& lists);
-
-/// The layers that were read out, as far as an event's tracks tell.
-using LayerSet = std::bitset<256>;
 
 /// Fit the tracks `which`. The quick fit marks in `unsettled` those that need the `careful` one.
 template <Isa isa>

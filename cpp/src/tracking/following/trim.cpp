@@ -16,7 +16,7 @@ std::ptrdiff_t doubtful_run(const auto& hits, float least, float support) {
   int layer = -1;
   for (const TrackHit& hit : hits) {
     if (hit.score == kSeedHit) break;
-    if (hit.layer != layer) sum += std::min(hit.score, tuning::kMostHitCredit) - least;
+    if (hit.layer != layer) sum += hit.score - least;
     layer = hit.layer;
     ++count;
     if (sum <= worst) worst = sum, run = count;
@@ -32,16 +32,10 @@ float weakness(float score) {
 
 }  // namespace
 
-Trimmed trim(std::span<TrackHit> hits, const Iteration& iteration, float first_support,
-             float last_support) {
-  const auto first = doubtful_run(
-      hits, iteration.displaced ? tuning::kLeastDisplacedFirstScore : tuning::kLeastFirstScore,
-      first_support);
+Trimmed trim(std::span<TrackHit> hits, const Iteration& iteration, float first_support) {
+  const auto first = doubtful_run(hits, tuning::kLeastFirstScore, first_support);
   const auto end =
-      std::ssize(hits) - doubtful_run(hits | std::views::reverse,
-                                      iteration.min_curvature > 0 ? tuning::kLeastSoftLastScore
-                                                                  : tuning::kLeastLastScore,
-                                      last_support);
+      std::ssize(hits) - doubtful_run(hits | std::views::reverse, iteration.least_last_score, 0);
   Trimmed kept{0, 0, 0, kSeedHit};
   for (int layer = -1; const TrackHit hit : hits.subspan(first, end - first)) {
     hits[kept.hits++] = hit;

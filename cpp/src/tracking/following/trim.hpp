@@ -11,15 +11,14 @@ namespace unhelix {
 inline constexpr float kSeedHit = 1e3f;
 
 struct Trimmed {
-  std::int32_t hits, layers;
-  float weak;   ///< as `Candidate::weak_hits`
-  float least;  ///< the lowest score
+  std::int32_t hits, layers;  ///< The numbers of hits and of layers that stay.
+  float weak;                 ///< About how many of those hits chance explains as well.
+  float least;                ///< The lowest score among them.
 };
 
 /// A track that has stopped, or not yet started, goes on with whatever chance offers, and one that
 /// has decayed with its daughter. Such hits may be worth following and yet not worth keeping. Those
-/// that stay move to the front. The supports are added to the first and the last hit's score.
-Trimmed trim(std::span<TrackHit> hits, const Iteration& iteration, float first_support,
-             float last_support);
+/// that stay move to the front. `first_support` is added to the first hit's score.
+Trimmed trim(std::span<TrackHit> hits, const Iteration& iteration, float first_support);
 
 }  // namespace unhelix

@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "tracking/geometry/geometry.hpp"
+#include "tracking/geometry/density.hpp"
+#include "tracking/tuning.hpp"
 #include "unhelix/seeder.hpp"
 
 namespace unhelix {
@@ -17,31 +18,35 @@ struct HitIndex {
   /// The z of padding and of claimed hits: they fail every cut at no cost, and overflow nothing.
   static constexpr float kGone = 1e7f;
 
+  /// The part of the index that holds one layer.
   struct Range {
-    std::int32_t begin = 0, size = 0;  ///< slots
-    std::int32_t first_bin = 0;
-    std::int32_t log2_bins = 0;
+    std::int32_t begin = 0, size = 0;  ///< Its first slot, and its number of hits.
+    std::int32_t first_bin = 0;        ///< Its first entry in `bin_begin`.
+    std::int32_t log2_bins = 0;        ///< It has two to this power of bins.
   };
 
   struct alignas(16) Hit {
     float x, y, z;
-    std::int32_t point;  ///< index in the event
+    std::int32_t point;  ///< Its place in the event.
   };
 
-  std::vector<Range> layers;
-  /// Hits per mm of v in each bin of each layer, smoothed: what chance has to offer.
-  std::vector<std::array<float, Surface::kBins>> density;
-  std::vector<float> r, z;              ///< for scanning runs of slots
-  std::vector<Hit> hits;                ///< for fetching single ones
-  std::vector<std::int32_t> bin_begin;  ///< first slot of each bin
-  std::size_t size = 0;                 ///< hits on layers
+  std::vector<Range> layers;            ///< The range of each of `Geometry::surfaces`.
+  std::vector<Density> density;         ///< The density of each layer's remaining hits.
+  std::vector<float> r, z;              ///< The columns for scanning runs of slots.
+  std::vector<Hit> hits;                ///< The records for fetching single slots.
+  std::vector<std::int32_t> bin_begin;  ///< The first slot of each bin.
+  std::size_t size = 0;                 ///< The number of hits that are in the index now.
+  std::size_t indexed = 0;              ///< The number of hits that were in it at first.
+  LayerSet present;                     ///< The layers that had hits at first.
+  float occupancy =
+      0;  ///< The hits per unit of eta and azimuth, in the live parts of those layers.
+  std::vector<std::int32_t> key;      ///< Scratch space, with an entry for each point.
+  std::vector<std::uint64_t> claims;  ///< A bit for each slot, which stays in the cache.
 
-  /// Scratch space, one entry a point.
-  std::vector<std::int32_t> key;
+  bool quiet() const { return occupancy < tuning::kQuietOccupancy; }
+  bool crowded() const { return occupancy > tuning::kCrowdedOccupancy; }
 
-  /// One bit a slot, which unlike the columns stays in the cache.
-  std::vector<std::uint64_t> claims;
-
+  /// Whether a track has taken this hit.
   bool claimed(std::int32_t slot) const { return claims[slot >> 6] >> (slot & 63) & 1; }
   void claim(std::int32_t slot) {
     claims[slot >> 6] |= std::uint64_t{1} << (slot & 63);

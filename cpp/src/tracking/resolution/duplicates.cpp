@@ -31,20 +31,17 @@ bool spare(const Points& points, const TrackHit& hit, std::span<const TrackHit> 
 
 }  // namespace
 
-void join_duplicates(const Points& points, std::vector<TrackHit>& hits,
-                     std::vector<Accepted>& accepted) {
-  const auto held = [&](const Candidate& c) {
-    return std::span(hits).subspan(c.first_hit, c.hits);
-  };
+void join_duplicates(const Points& points, Resolved& resolved) {
+  auto& hits = resolved.hits;
+  const auto held = [&](const Candidate& c) { return resolved.hits_of(c); };
   const auto slope = [](const Candidate* c) { return c->cot_theta; };
   std::vector<Candidate*> hosts;
-  for (Accepted& claim : accepted) {
-    if (claim.context.overlaps >= 3) hosts.push_back(&claim.candidate);
+  for (Accepted& track : resolved.tracks) {
+    if (track.overlaps >= 3) hosts.push_back(&track);
   }
   std::ranges::stable_sort(hosts, {}, slope);
-  for (Accepted& claim : accepted) {
-    Candidate& c = claim.candidate;
-    if (c.layers > tuning::kMostDuplicateLayers) continue;
+  for (Accepted& c : resolved.tracks) {
+    if (c.layers > 2 * 3) continue;
     const float slack = tuning::kDuplicateSlope * (1 + std::abs(c.cot_theta));
     const auto first = std::ranges::lower_bound(hosts, c.cot_theta - slack, {}, slope),
                last = std::ranges::upper_bound(hosts, c.cot_theta + slack, {}, slope);
@@ -67,7 +64,7 @@ void join_duplicates(const Points& points, std::vector<TrackHit>& hits,
     host.first_hit = std::int32_t(hits.size()), host.hits += std::exchange(c.hits, 0);
     hits.insert(hits.end(), joined.begin(), joined.end());
   }
-  std::erase_if(accepted, [](const Accepted& claim) { return claim.candidate.hits == 0; });
+  std::erase_if(resolved.tracks, [](const Accepted& track) { return track.hits == 0; });
 }
 
 }  // namespace unhelix

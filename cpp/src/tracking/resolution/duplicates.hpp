@@ -6,8 +6,7 @@
 namespace unhelix {
 
 /// Where three or four sensors overlap, the hits that a track had no room for make a short one
-/// beside it. Give them to the track, whose new list is appended to `hits`.
-void join_duplicates(const Points& points, std::vector<TrackHit>& hits,
-                     std::vector<Accepted>& accepted);
+/// beside it. Give them to the track.
+void join_duplicates(const Points& points, Resolved& resolved);
 
 }  // namespace unhelix

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "physics/scattering.hpp"
 #include "tracking/tuning.hpp"
 
 namespace unhelix {
@@ -12,50 +13,49 @@ constexpr float kPi = std::numbers::pi_v<float>;
 
 /// A track that may be a half turn. All of one particle's have about the same circle and pitch.
 struct Turn {
-  std::size_t claim;
-  float radius;   ///< mm
-  float azimuth;  ///< of the circle's centre
-  float climb;    ///< change of z per radian anticlockwise, over the radius
-  float z0, z0_error;
-  float x0;       ///< radiation lengths in a whole turn
-  float scatter;  ///< what they do to its direction, at most; rad
-  std::size_t group;
+  std::size_t track;   ///< Its place among the event's tracks.
+  float radius;        ///< The radius of its circle, in mm.
+  float azimuth;       ///< The azimuth of the circle's centre.
+  float climb;         ///< The change of z per radian anticlockwise, over the radius.
+  float z0, z0_error;  ///< Where it passes the beam, in mm.
+  float x0;            ///< The radiation lengths in a whole turn.
+  float scatter;       ///< The most by which they turn its direction, in rad.
+  std::size_t group;   ///< The turns of one particle have the same number.
 
   float pitch() const { return 2 * kPi * radius * std::abs(climb); }
 };
 
 bool alike_but_for_azimuth(const Turn& a, const Turn& b) {
-  const float slack = tuning::kTurnRadiusSlack + tuning::kTurnLossPerX0 * a.x0;
+  const float slack = tuning::kTurnRadiusSlack + a.x0;
   return std::abs(a.radius - b.radius) < slack * a.radius &&
          std::abs(a.climb - b.climb) < a.scatter &&
          std::abs(a.z0 - b.z0) < 1.5f * a.pitch() + 2 * kPi * a.radius * a.scatter;
 }
 
 bool same_perigee(const Turn& a, const Turn& b) {
-  return std::abs(a.z0 - b.z0) < tuning::kLimitSigmas * (a.z0_error + b.z0_error);
+  return std::abs(a.z0 - b.z0) < tuning::kSigmas * (a.z0_error + b.z0_error);
 }
 
 std::vector<Turn> turns_of(const Geometry& geometry, const Seeder::Config& config,
-                           std::span<const TrackHit> hits, std::span<const Accepted> accepted) {
+                           const Resolved& resolved) {
   constexpr float kLeastAngle = 0.01f;
-  const float length =
-      2 * (config.displaced ? std::max(config.max_z0, tuning::kFarMaxZ0) : config.max_z0);
+  const float length = 2 * reach_in_z0(config);
   std::vector<Turn> turns;
-  for (std::size_t i = 0; i < accepted.size(); ++i) {
-    const Candidate& c = accepted[i].candidate;
+  for (std::size_t i = 0; i < resolved.tracks.size(); ++i) {
+    const Candidate& c = resolved.tracks[i];
     // It must come back from within the tracker, and near enough in z to be found again.
     const float k = std::abs(c.curvature);
     if (k * geometry.r_max < 1 || 2 * kPi * std::abs(c.cot_theta) > length * k) continue;
     float x0 = 0;
-    for (const TrackHit& hit : hits.subspan(c.first_hit, c.hits)) {
+    for (const TrackHit& hit : resolved.hits_of(c)) {
       const Surface& s = geometry.surfaces[hit.layer];
-      x0 += 2 * s.x0[s.bin(s.disc ? s.v_min : c.z0)];
+      x0 += 2 * s.x0[s.bin(s.along(s.v_min, c.z0))];
     }
     const float p = kGeVPerTeslaMm * std::abs(config.field) / k,
                 left = std::copysign(1.f, c.curvature);
-    const float angle = 0.0136f * std::hypot(p, kPionMass) / (p * p) * std::sqrt(x0);
+    const float angle = std::sqrt(x0 * scattering_per_x0(1 / (p * p), kPionMass));
     turns.push_back({i, 1 / k, c.phi + left * kPi / 2, left * c.cot_theta, c.z0, c.z0_error, x0,
-                     kLeastAngle + tuning::kLimitSigmas * angle, turns.size()});
+                     kLeastAngle + tuning::kSigmas * angle, turns.size()});
   }
   return turns;
 }
@@ -84,10 +84,10 @@ void join_groups(std::vector<Turn>& turns) {
 
 }  // namespace
 
-void drop_later_turns(const Geometry& geometry, const Seeder::Config& config,
-                      std::span<const TrackHit> hits, std::vector<Accepted>& accepted) {
+void drop_later_turns(const Geometry& geometry, const Seeder::Config& config, Resolved& resolved) {
+  auto& accepted = resolved.tracks;
   constexpr std::size_t kMostTurns = 2000;  // beyond, every match could be chance
-  std::vector<Turn> turns = turns_of(geometry, config, hits, accepted);
+  std::vector<Turn> turns = turns_of(geometry, config, resolved);
   if (turns.size() < 2 || turns.size() > kMostTurns) return;
   join_groups(turns);
   std::vector<bool> later(accepted.size());
@@ -105,9 +105,9 @@ void drop_later_turns(const Geometry& geometry, const Seeder::Config& config,
              tuning::kTurnRadiusSlack * std::abs(t.z0 - config.beam_z) / (config.max_z0 + 1);
     };
     const Turn& first = *std::ranges::min_element(group, {}, lateness);
-    for (const Turn& t : group) later[t.claim] = &t != &first;
+    for (const Turn& t : group) later[t.track] = &t != &first;
   }
-  std::erase_if(accepted, [&](const Accepted& claim) { return later[&claim - accepted.data()]; });
+  std::erase_if(accepted, [&](const Accepted& track) { return later[&track - accepted.data()]; });
 }
 
 }  // namespace unhelix

@@ -1,7 +1,7 @@
 #include "tracking/seeds/plan.hpp"
 
 #include <algorithm>
-#include <bitset>
+
 #include <map>
 #include <numbers>
 #include <utility>
@@ -11,22 +11,26 @@
 namespace unhelix {
 namespace {
 
+/// Probes are sent up to this |eta|, in these steps.
 constexpr double kMaxEta = 6.5, kEtaStep = 0.025;
+/// A seed may end on one of this many stereo layers whose points have slid.
 constexpr int kSlidLayers = 2;
+/// The step after those that `triples` plans for tracks with one hole.
+constexpr int kFirstSweep = 5;
 
 /// Three positions along a path, counted from the inside.
 struct Triple {
   int step;
   int inner, middle, outer;
-  std::array<float, 3> share;  ///< as in `LayerTriplets`
+  std::array<float, 3> share;  ///< As in `LayerTriplets`.
 };
 
 /// Tracks that stop or kink before the outermost of `n` layers are met near the beam.
-bool has_early_triple(int n, const Iteration& iteration, bool sparse) {
-  return n >= 5 && (sparse || !iteration.far);
+bool has_early_triple(int n, const Iteration& iteration, bool quiet) {
+  return n >= 5 && (quiet || !iteration.starts_late);
 }
 
-/// Where to start on a path over `n` layers.
+/// Where to seed on a path over `n` layers that all measure points.
 std::vector<Triple> triples(int n, bool early) {
   const int top = n - 1;
   // The outermost layers are the emptiest.
@@ -42,8 +46,29 @@ std::vector<Triple> triples(int n, bool early) {
   if (!early || n > 5) chosen.push_back({2, top - 3, top - 2, top - 1, lacking(top)});
   chosen.push_back({3, top - 3, top - 2, top, lacking(top - 1)});
   chosen.push_back({4, top - 3, top - 1, top, lacking(top - 2)});
-  if (early) chosen.push_back({5, 0, 1, 2, {tuning::kLastLayerShare, 0, 0}});
   return chosen;
+}
+
+/// Where to seed on a path over `n` layers of which only the first few measure points. The others
+/// stand in for a missing hit.
+std::vector<Triple> triples_from_inside(int n) {
+  if (n == 3) return triples(n, false);
+  return {{0, 0, 1, 2, {1, 0, 0}},
+          {2, 1, 2, 3, {tuning::kLastLayerShare, 1, 0}},
+          {3, 0, 1, 3, {0, 1, 0}},
+          {4, 0, 2, 3, {0, 1, 0}}};
+}
+
+/// Last, every layer is a middle one, with its two neighbours on either side. That meets tracks
+/// with many holes, and those that cross only every other layer, as among half discs. Two steps
+/// share the work, since the first leaves the second few hits.
+void append_sweep(std::vector<Triple>& triples, int n) {
+  constexpr float kAlways = tuning::kLastLayerShare * tuning::kLastLayerShare;
+  for (int middle = 1; middle + 1 < n && n > 4; ++middle) {
+    const int step = kFirstSweep + (middle % 4 < 2);
+    triples.push_back({step, middle - 1, middle, middle + 1, {kAlways, 0, 1}});
+    triples.push_back({step, std::max(middle - 2, 0), middle, std::min(middle + 2, n - 1), {}});
+  }
 }
 
 /// Stereo layers follow the `firm` ones, up to `n`, and are emptier. Triplets that end on them come
@@ -67,15 +92,15 @@ std::vector<Triple> with_slid(std::vector<Triple> triples, int firm, int n) {
   return triples;
 }
 
-/// Keyed by the middle layer and the end of the detector, so that a triplets's tracks are alike.
+/// The key is the middle layer and the end of the detector, so that each entry's tracks are alike.
 using SketchedStep = std::map<std::pair<int, bool>, LayerTriplets>;
 
 /// The probes through one bin of a layer.
 struct Traffic {
-  float probes = 0;          ///< with those that iteration close by
-  float centred = 0;         ///< without them
-  float unbacked = 0;        ///< those that start here in the first step, and have no early triple
-  std::bitset<256> crossed;  ///< all the layers that they cross
+  float probes = 0;    ///< Their weight, with those that pass close by.
+  float centred = 0;   ///< Their weight without those.
+  float unbacked = 0;  ///< The weight of those that seed here first, and have no early triple.
+  LayerSet crossed;    ///< All the layers that they cross.
 };
 
 class Planner {
@@ -84,13 +109,17 @@ class Planner {
       : geometry_(geometry),
         iteration_(iteration),
         layout_(layout),
-        traffic_(geometry.surfaces.size()) {}
+        traffic_(geometry.surfaces.size()) {
+    for (const bool forward : {false, true}) {
+      for (int rank = 0; const int layer : geometry.order[forward]) ranks_[forward][layer] = rank++;
+    }
+  }
 
   /// The probe stands for the tracks that start between `low_z0` and `high_z0`.
   void send(const Probe& probe, float low_z0, float high_z0, float weight) {
     geometry_.crossings(probe, path_);
     std::erase_if(path_, [&](const Crossing& c) { return !layout_.present[c.surface]; });
-    std::bitset<256> crossed;
+    LayerSet crossed;
     for (const auto& c : path_) crossed.set(c.surface);
     for (const auto& c : path_) {
       for_bins(c, [&](int bin) {
@@ -103,18 +132,34 @@ class Planner {
     if (solid_.size() < 3) return;
     total_ += weight;
     const int firm = int(solid_.size());
-    const bool early = has_early_triple(firm, iteration_, layout_.sparse);
-    append_slid();
-    for (const Triple& triple : with_slid(triples(firm, early), firm, int(solid_.size()))) {
+    const bool early = has_early_triple(firm, iteration_, layout_.quiet);
+    const bool slid = layout_.sliding == Sliding::yes;
+    std::vector<Triple> chosen;
+    if (slid) {
+      append_beyond(firm + kSlidLayers, true);
+      chosen = with_slid(triples(firm, early), firm, int(solid_.size()));
+    } else {
+      append_beyond(5, false);
+      chosen = firm > 3 ? triples(firm, early) : triples_from_inside(int(solid_.size()));
+      append_sweep(chosen, int(solid_.size()));
+    }
+    for (const Triple& triple : chosen) {
       if (std::ssize(steps_) <= triple.step) steps_.resize(triple.step + 1);
       const Crossing& middle = solid_[triple.middle];
-      LayerTriplets& triplets = steps_[triple.step][{middle.surface, middle.z > 0}];
+      const bool forward =
+          geometry_.surfaces[middle.surface].across(middle.z > 0, probe.cot_theta > 0);
+      const auto turn = [&](int place) {
+        return rank(middle.surface, forward, solid_[place].surface);
+      };
+      if (turn(triple.inner) > turn(triple.middle) || turn(triple.outer) < turn(triple.middle))
+        continue;
+      LayerTriplets& triplets = steps_[triple.step][{middle.surface, forward}];
       triplets.middle = middle.surface;
       for (const bool outward : {false, true}) {
         const int place = outward ? triple.outer : triple.inner;
         const Crossing& other = solid_[place];
-        Partner& partner =
-            partner_on({other.surface, place >= firm}, outward ? triplets.outer : triplets.inner);
+        Partner& partner = partner_on({other.surface, slid && place >= firm},
+                                      outward ? triplets.outer : triplets.inner);
         for_bins(middle, [&](int bin) {
           Partner::Need& need = partner.needs[bin];
           if (!need.any()) need.low_z0 = low_z0, need.high_z0 = high_z0;
@@ -138,7 +183,7 @@ class Planner {
       SeedingStep& step = result.emplace_back();
       for (auto& entry : sketched) {
         LayerTriplets& triplets = step.emplace_back(std::move(entry.second));
-        std::bitset<256> crossed;
+        LayerSet crossed;
         for (int bin = 0; bin < Surface::kBins; ++bin) {
           if (!(triplets.bins >> bin & 1)) continue;
           const Traffic& traffic = traffic_[triplets.middle][bin];
@@ -151,15 +196,24 @@ class Planner {
         for (int i = 0; i < std::ssize(geometry_.surfaces); ++i) {
           if (crossed[i]) triplets.crossed.push_back(i);
         }
+        std::ranges::sort(triplets.crossed, {}, [&](int layer) {
+          return rank(triplets.middle, entry.first.second, layer);
+        });
       }
     }
     return result;
   }
 
  private:
+  /// A layer's place in the order of the tracks through a middle layer. Those through a disc all go
+  /// one way along z, but those through one end of a cylinder go both ways.
+  int rank(int middle, bool forward, int layer) const {
+    return geometry_.surfaces[middle].across(layer, ranks_[forward][layer]);
+  }
+
   /// Whether the first step can leave a bin's few tracks to the second.
   bool marginal(float share, const Traffic& traffic) const {
-    return !layout_.sparse && !iteration_.displaced && share < tuning::kLeastFirstShare &&
+    return !layout_.quiet && iteration_.from_beam && share < tuning::kLeastFirstShare &&
            traffic.unbacked < tuning::kStrayCollisions * traffic.probes;
   }
 
@@ -167,7 +221,7 @@ class Planner {
   template <class Visit>
   void for_bins(const Crossing& c, Visit&& visit) const {
     const Surface& s = geometry_.surfaces[c.surface];
-    const float spread = float(kEtaStep / 2) * (s.disc ? c.r : std::hypot(c.r, c.z));
+    const float spread = float(kEtaStep / 2) * s.v_per_eta(c.r, c.z);
     for (int bin = s.bin(c.v - spread), last = s.bin(c.v + spread); bin <= last; ++bin) visit(bin);
   }
 
@@ -181,7 +235,7 @@ class Planner {
                    Partner::Need& need) const {
     const Surface& s = geometry_.surfaces[other.surface];
     const float span = std::abs(other.arc - middle.arc);
-    const float lean = std::min(iteration_.max_d0, tuning::kMaxLeanShare * middle.r);
+    const float lean = std::min(iteration_.max_d0, kMaxLeanShare * middle.r);
     const auto angle = [&](float r) { return std::asin(std::min(lean / r, 1.f)); };
     const float swing = (iteration_.max_curvature - iteration_.min_curvature) * span +
                         2 * std::abs(angle(other.r) - angle(middle.r));
@@ -191,7 +245,7 @@ class Planner {
     const float slides =
         slid ? 2 * tuning::kSlideReach * std::abs(s.stereo_shift) * angle(other.r) : 0;
     const float along = ((need.high_z0 - need.low_z0 + overshoot) * span / middle.arc + slides) /
-                        (s.disc ? std::abs(probe.cot_theta) : 1);
+                        s.along(std::abs(probe.cot_theta), 1.0);
     need.turns = std::min(swing / (2 * std::numbers::pi_v<float>), 1.f);
     need.window = std::min(along + 6 * s.sigma_v, s.v_max - s.v_min) * need.turns;
     need.bin = s.bin(other.v);
@@ -201,24 +255,22 @@ class Planner {
   /// grazing for the softest track of the iteration. Where those are too few, any will do.
   void choose_solid() {
     const auto reliable = [&](const Crossing& c) {
-      const bool steep = c.r * iteration_.max_curvature / 2 <
-                         (layout_.crowded && !iteration_.displaced ? tuning::kMaxCrowdedIncidence
-                                                                   : tuning::kMaxStartIncidence);
-      return c.margin > 0 && steep &&
-             (layout_.sliding == Sliding::no || !geometry_.surfaces[c.surface].stereo);
+      const Surface& s = geometry_.surfaces[c.surface];
+      return c.margin > 0 && c.r * iteration_.max_curvature / 2 < iteration_.max_incidence &&
+             !s.long_strips() && (layout_.sliding == Sliding::no || !s.stereo);
     };
     solid_.clear();
     std::ranges::copy_if(path_, std::back_inserter(solid_), reliable);
     if (solid_.size() < 3 && path_.size() >= 3) solid_.assign(path_.begin(), path_.begin() + 3);
   }
 
-  /// The first stereo layers beyond those, if their points have slid.
-  void append_slid() {
-    if (layout_.sliding != Sliding::yes) return;
+  /// Go on with the next crossings, or the next `stereo` ones, until there are `count`.
+  void append_beyond(int count, bool stereo) {
     const float beyond = solid_.back().arc;
-    for (int left = kSlidLayers; const Crossing& c : path_) {
-      const bool stereo = geometry_.surfaces[c.surface].stereo;
-      if (stereo && c.arc > beyond && c.margin > 0 && left-- > 0) solid_.push_back(c);
+    for (const Crossing& c : path_) {
+      const bool wanted = !stereo || geometry_.surfaces[c.surface].stereo;
+      if (wanted && c.arc > beyond && c.margin > 0 && std::ssize(solid_) < count)
+        solid_.push_back(c);
     }
   }
 
@@ -226,9 +278,10 @@ class Planner {
   const Iteration& iteration_;
   const Layout& layout_;
   std::vector<Crossing> path_, solid_;
-  std::vector<std::array<Traffic, Surface::kBins>> traffic_;  ///< of each layer
+  std::vector<std::array<Traffic, Surface::kBins>> traffic_;  ///< That of each layer.
+  std::array<std::array<int, 256>, 2> ranks_;  ///< Each layer's place in `Geometry::order`.
   std::vector<SketchedStep> steps_;
-  float total_ = 0;  ///< the weight of the probes that can be found
+  float total_ = 0;  ///< The weight of the probes that can be found.
 };
 
 std::vector<SeedingStep> plan_steps(const Geometry& geometry, const Iteration& iteration,
@@ -254,7 +307,7 @@ std::vector<SeedingStep> plan_steps(const Geometry& geometry, const Iteration& i
         const double first = -kMaxEta + kEtaStep * (0.3 + j) / (2 * z0_steps + 1);
         for (double eta = first; eta < kMaxEta; eta += kEtaStep) {
           planner.send({std::max(k, kStraight), d0, centre, std::sinh(eta)}, low, high,
-                       abundance(iteration, float(d0), centre - beam_z, float(eta)));
+                       iteration.abundance(float(d0), centre - beam_z, float(eta)));
         }
       }
     }
@@ -271,13 +324,14 @@ std::shared_ptr<const std::vector<SeedingStep>> Plans::steps(std::size_t iterati
                                                              const Layout& layout) {
   constexpr std::size_t kMaxPlans = 256;
   const std::lock_guard lock(mutex_);
-  if (known_.size() > kMaxPlans) known_.clear();
-  auto& known = known_[{iteration, layout}];
-  if (!known) {
-    known = std::make_shared<const std::vector<SeedingStep>>(
-        plan_steps(geometry_, iterations[iteration], beam_z_, layout));
+  for (const Plan& plan : known_) {
+    if (plan.iteration == iteration && plan.layout == layout) return plan.steps;
   }
-  return known;
+  if (known_.size() > kMaxPlans) known_.clear();
+  known_.push_back({iteration, layout,
+                    std::make_shared<const std::vector<SeedingStep>>(
+                        plan_steps(geometry_, iterations[iteration], beam_z_, layout))});
+  return known_.back().steps;
 }
 
 }  // namespace unhelix

@@ -1,10 +1,9 @@
-// Which layers to start from, derived by sending helices through the layer table.
+// Which layers to seed on, derived by sending helices through the table of layers.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -13,54 +12,57 @@
 
 namespace unhelix {
 
-/// A layer whose hits are paired with those of a triplets's middle layer.
+/// A seed's impact parameter is at most this share of its middle hit's radius, or it would graze.
+inline constexpr float kMaxLeanShare = 0.6f;
+
+/// A layer whose hits make doublets with those of a middle layer.
 struct Partner {
   /// What the tracks through one bin of the middle layer need of it.
   struct Need {
-    float low_z0 = 1, high_z0 = -1;  ///< where they come from, mm; empty if none needs it
-    float window = 0;                ///< mm of v times share of the azimuth, for one middle hit
-    float turns = 0;                 ///< that share
-    int bin = 0;                     ///< of this layer, where that window lies
+    float low_z0 = 1, high_z0 = -1;  ///< They come from this range, in mm. It may be empty.
+    float window = 0;                ///< The window of one middle hit, in mm of v times `turns`.
+    float turns = 0;                 ///< The share of the azimuth that the window spans.
+    int bin = 0;                     ///< The bin of this layer in which the window lies.
 
     bool any() const { return low_z0 <= high_z0; }
   };
 
-  int layer;
-  bool slid;  ///< its points are to be slid back before they are paired
+  int layer;  ///< Its place in `Geometry::surfaces`.
+  bool slid;  ///< Its stereo points are slid back before they make doublets.
   std::array<Need, Surface::kBins> needs{};
 };
 
-/// Triplets around the hits of one layer, at one end of the detector.
+/// The triplets of layers around one middle layer, for the tracks toward one end of the detector.
 struct LayerTriplets {
-  int middle;
-  std::uint32_t bins = 0;  ///< of the middle layer
-  std::vector<Partner> outer, inner;
-  std::vector<int> crossed;  ///< the layers that its tracks can cross, inside out
-  /// In each bin, the share of the tracks that no earlier step meets: always, and as coefficients
-  /// of the rate of holes and of its square.
+  int middle;                         ///< The middle layer.
+  std::uint32_t bins = 0;             ///< A bit for each of its bins that those tracks cross.
+  std::vector<Partner> outer, inner;  ///< Any outer partner goes with any inner one.
+  std::vector<int> crossed;  ///< The layers that the tracks can cross, in the order that they do.
+  /// In each bin, the share of the tracks that no earlier step meets, as a polynomial in the rate
+  /// of holes.
   std::array<std::array<float, 3>, Surface::kBins> share{};
-  std::array<float, Surface::kBins> traffic{};  ///< the share of the iteration's tracks in each bin
+  std::array<float, Surface::kBins>
+      traffic{};  ///< The share of the iteration's tracks in each bin.
 
-  /// Whether its triplets may end on points that have slid.
+  /// Whether its seeds may end on points that have slid.
   bool slid() const { return std::ranges::any_of(outer, &Partner::slid); }
 };
 
-/// LayerTriplets that between them meet each track once. They all see the same hits, so they can
-/// run at the same time; the next step meets, on other layers, the tracks that these did not fit.
+/// Layer triplets that between them meet each track about once. They all see the same hits, so they
+/// can run at the same time. The next step meets, on other layers, the tracks that these missed.
 using SeedingStep = std::vector<LayerTriplets>;
 
-/// Whether the event's stereo points have slid along their strips, as ACTS's do.
+/// Whether an event's stereo points have slid along their strips, as ACTS's do.
 enum class Sliding { unknown, no, yes };
 
 /// What an event shows about its layers.
 struct Layout {
-  std::vector<bool> present;  ///< layers that it has hits on
-  bool sparse = false;  ///< any layer may be empty by chance, and every triplets is affordable
-  bool crowded = false;
-  /// A triplet can start from stereo points that have not slid, and end on one that has.
+  LayerSet present;    ///< The layers that it has hits on.
+  bool quiet = false;  ///< See `tuning::kQuietOccupancy`.
+  /// A seed can start from stereo points that have not slid, and end on one that has.
   Sliding sliding = Sliding::unknown;
 
-  auto operator<=>(const Layout&) const = default;
+  bool operator==(const Layout&) const = default;
 };
 
 /// The iterations of a seeder, and their steps for each layout that it has met. Threads may share
@@ -75,10 +77,16 @@ class Plans {
   const std::vector<Iteration> iterations;
 
  private:
+  struct Plan {
+    std::size_t iteration;
+    Layout layout;
+    std::shared_ptr<const std::vector<SeedingStep>> steps;
+  };
+
   const Geometry& geometry_;
   const float beam_z_;
   std::mutex mutex_;
-  std::map<std::pair<std::size_t, Layout>, std::shared_ptr<const std::vector<SeedingStep>>> known_;
+  std::vector<Plan> known_;
 };
 
 }  // namespace unhelix

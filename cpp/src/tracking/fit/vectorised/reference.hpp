@@ -9,9 +9,6 @@
 
 namespace unhelix::UNHELIX_ISA::fit {
 
-/// A strip whose resolution along itself is worse than this, in mm, is long.
-inline constexpr float kLongStripMm = 5;
-
 /// One hit of each lane's track. A lane whose track has ended repeats its outermost.
 struct Node {
   Ints real;   ///< not such a repeat
@@ -182,7 +179,7 @@ inline void decide_slide(Node& n, Ints mask) {
   const Floats outward = (h.x * h.cos_phi + h.y * h.sin_phi) * inverse_r,
                sideways = (h.x * h.sin_phi - h.y * h.cos_phi) * inverse_r;
   const Floats slope = sideways / nonzero(n.disc ? h.t : outward, 0.15f);
-  const Floats slide = clamp(n.stereo_shift * slope, -tuning::kMaxSlideMm, tuning::kMaxSlideMm);
+  const Floats slide = clamp(n.stereo_shift * slope, -kMaxSlideMm, kMaxSlideMm);
   const Floats off = dot(n.v, n.given - Position{h.x, h.y, h.z});
   n.slide = mask ? zero_unless(abs(off - slide) < abs(off), slide) : n.slide;
 }

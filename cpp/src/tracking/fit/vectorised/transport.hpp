@@ -190,7 +190,7 @@ class Transporter {
         x0 = v >= shell.edges[bin] ? splat(shell.x0[bin]) : x0;
       }
       x0 = zero_unless(crossed, at_most(x0 * (shell.disc ? disc_path : cylinder_path), 3));
-      const Floats highland = 1 + 0.038f * rough_log(at_least(x0 * inverse_beta2, 1e-5f));
+      const Floats highland = highland_factor(rough_log(at_least(x0 * inverse_beta2, 1e-5f)));
       const Floats behind = zero_unless(crossed, (1 - share) * arc_);
       Floats scattered = x0 * square(highland);
       Floats lost = at_most(x0 * shell.grams_per_x0 * loss_per_gram, 0.1f);

@@ -17,13 +17,9 @@ inline Position outer_hits(const HitIndex& index, const Seed& first, Ints at, co
   return s.stereo ? slid(hit, -outer_slides(first, at, s), s) : hit;
 }
 
-/// Two sigmas less, and more where it is hardly measured: there every track is near the limit.
+/// The smallest size that a curvature may well have.
 inline Floats least_curvature(const Iteration& iteration, Floats k, Floats variance) {
-  const Floats error = sqrt(variance);
-  if (iteration.displaced) return abs(k) - tuning::kDisplacedLimitSigmas * error;
-  const Floats rough =
-      at_most(error * (1 / (tuning::kRoughCurvature * iteration.max_curvature)), 1);
-  return abs(k) - (2 + (tuning::kLimitSigmas - 2) * rough) * error;
+  return abs(k) - iteration.pt_sigmas * sqrt(variance);
 }
 
 class CandidateWriter {
@@ -66,12 +62,7 @@ class CandidateWriter {
         out = g_.trail.retrace(b.trail[i], true, out);
         // A kink that leads back to the beam is borne out by that too.
         const float support = leg.kinks > 0 ? leg.on_beam - tuning::kOffBeamScore : 0;
-        // So is one that leaves the curvature as it was, which a decay seldom does.
-        const bool elastic =
-            b.kinks[i] > leg.kinks &&
-            std::abs(k[i] - leg.curvature) < tuning::kElasticChange * std::abs(leg.curvature);
-        const Trimmed kept = trim({&hits[begin], out}, search_.iteration, support,
-                                  elastic ? tuning::kElasticScore : 0);
+        const Trimmed kept = trim({&hits[begin], out}, search_.iteration, support);
         hits.resize(begin + kept.hits);
         for (TrackHit& hit : std::span(hits).subspan(begin))
           hit.point = index_.hits[hit.slot].point;
@@ -94,11 +85,12 @@ class CandidateWriter {
              .trimmed = b.layers[i] - kept.layers,
              .seed_score = leg.seed.score,
              .least_hit_score = kept.least,
-             .since_kink = b.kinks[i] ? b.score[i] - b.floor[i] - tuning::kKinkCredit : 0,
+             .since_kink = b.kinks[i] ? b.score[i] - b.floor[i] + tuning::kKinkScore : 0,
              .weak_hits = kept.weak,
              .close_calls = b.close_calls[i],
              .on_beam = leg.on_beam,
              .curvature = better ? k[i] : leg.curvature,
+             .curvature_error = std::sqrt(better ? variance[i] : leg.curvature_variance),
              .least_curvature =
                  better ? std::max(+least[i], leg.least_curvature) : leg.least_curvature,
              .d0 = leg.d0,
@@ -149,7 +141,7 @@ class CandidateWriter {
       a.estimate = Estimate::on_hit(h, a.in, Floats{});
       // A chord gives the direction to about one scattering angle, which goes with the curvature.
       Covariance& c = a.estimate.c;
-      c.pp = square(tuning::kChordAngle + tuning::kChordAnglePerCurvature * abs(k));
+      c.pp = square(tuning::kChordAnglePerCurvature * abs(k));
       c.tt = c.pp * (1 + h.t * h.t);
       const Floats ahead2 =
           square(s.half_depth * a.in.inverse_rate + min(reach, abs(chord.length - reach)));
@@ -161,11 +153,11 @@ class CandidateWriter {
       Incidence off_centre = a.in;
       off_centre.slope *=
           2;  // the hit is not at the layer's middle, so its overlap may be twice as far
-      g_.lookup.ask(count, s, layer, h, target, off_centre, a.going, tuning::kOverlapGate);
+      g_.lookup.ask(count, s, layer, h, target, off_centre, a.going, tuning::kGate);
       arrived[count++] = i;
     }
     if (count == 0) return;
-    g_.lookup.answer(count, tuning::kOverlapGate);
+    g_.lookup.answer(count, tuning::kGate);
     for (int i = 0; i < count; ++i) {
       const Arrival& a = g_.arrivals[i];
       Branches& b = bundles[arrived[i]];

@@ -70,7 +70,7 @@ class SeedFollower {
     b.alive = valid;
     b.layers = splat(3);
     b.score = gather(&first.score, at);
-    b.floor = splat(search_.drop_score);
+    b.floor = splat(search_.iteration.drop_score);
     b.trail = splat(-1);
     b.last = ~numbers;
     const Position middle = position(index_, gather(&first.middle, at));
@@ -98,17 +98,16 @@ class SeedFollower {
     const auto [h, c, field] = b.estimate.after(
         step_by(last.k, reach_to(last, splat(config.beam_x), splat(config.beam_y))));
     const Floats d0 = impact(h, config.beam_x, config.beam_y);
-    b.alive &= abs(d0) < iteration.max_d0 + tuning::kLimitSigmas * sqrt(c.vv);
-    b.alive &= abs(h.z - config.beam_z) < iteration.max_z0 + tuning::kLimitSigmas * sqrt(c.zz);
-    const Floats on_beam = iteration.displaced ? Floats{} : beam_score(d0, c.vv, iteration.max_d0);
+    b.alive &= abs(d0) < iteration.max_d0 + tuning::kSigmas * sqrt(c.vv);
+    b.alive &= abs(h.z - config.beam_z) < iteration.max_z0 + tuning::kSigmas * sqrt(c.zz);
+    const Floats on_beam = beam_score(iteration, d0, c.vv);
     const Floats gain = on_beam - gather(&seeds_[0].on_beam, places<Seed>(b.origin));
     b.score = inward_.ending(b) + gain;
     b.alive &= (b.score > b.floor) & pays_for_kinks(b);
     const Floats k = -h.k / field, variance = c.kk / square(field),
                  phi = atan2(-h.sin_phi, -h.cos_phi);
     // Nearness to the beam sharpens the curvature. The filter's offset is -d0.
-    const Floats spread = iteration.displaced ? splat(square(iteration.max_d0))
-                                              : likely_d0_variance(d0, c.vv, iteration.max_d0);
+    const Floats spread = likely_d0_variance(iteration, d0, c.vv);
     const Floats per_d0 = c.vk / (c.vv + spread + 1e-8f);
     const Floats least = least_curvature(search_.iteration, (h.k + per_d0 * d0) / field,
                                          at_least(c.kk - per_d0 * c.vk, 0) / square(field));
@@ -126,7 +125,7 @@ class SeedFollower {
 
   /// A kink must explain the hits after it better than the track's end would.
   static Ints pays_for_kinks(const Branches& b) {
-    return (b.kinks == 0) | (b.score > b.floor + tuning::kKinkCredit);
+    return (b.kinks == 0) | (b.score > b.floor - tuning::kKinkScore);
   }
 
   /// Start again from the seed's outer pair, with the curvature of the inward leg.
@@ -136,9 +135,8 @@ class SeedFollower {
     const Position middle = position(index_, gather(&first.seed.middle, at));
     b.last = gather(&first.seed.outer, at);
     const Floats k = gather(&first.curvature, at);
-    // That curvature has seen these two hits already, and has changed on the way.
-    const Floats variance =
-        2 * gather(&first.curvature_variance, at) + square(tuning::kTurnaroundDoubt * k);
+    // That curvature has seen these two hits already.
+    const Floats variance = 2 * gather(&first.curvature_variance, at);
     const Floats t = gather(&first.cot_theta, at);
     const Floats t_variance =
         2 * gather(&first.z0_variance, at) / square(radius(middle)) + steepness_doubt(t);
@@ -161,10 +159,9 @@ class SeedFollower {
     b.alive &= pays_for_kinks(b);
     b.score = outward_.ending(b);
     const Ints whole = b.missed + gather(&g_.legs[0].missed, places<InwardLeg>(b.origin)) == 0;
-    const Ints lenient = whole | everywhere(search_.iteration.displaced);
-    const float least = search_.iteration.min_curvature > 0 ? tuning::kLeastSoftScore
-                                                            : tuning::kLeastCandidateScore;
-    b.alive &= b.score > (lenient ? splat(least) : splat(tuning::kLeastPartialScore));
+    const Iteration& iteration = search_.iteration;
+    b.alive &=
+        b.score > (whole ? splat(iteration.least_score) : splat(iteration.least_partial_score));
   }
 
   const Search& search_;

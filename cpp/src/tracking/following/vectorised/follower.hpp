@@ -77,7 +77,7 @@ class Follower {
   /// Whether the curvature may yet turn out to be one that the iteration looks for.
   Ints stiff_enough(const Branches& b) const {
     const Floats excess = abs(b.estimate.helix.k) - abs(b.estimate.field) * max_curvature();
-    return excess * abs(excess) < square(tuning::kLimitSigmas) * b.estimate.c.kk;
+    return excess * abs(excess) < square(tuning::kSigmas) * b.estimate.c.kk;
   }
 
   /// Cross the layers, which are given inside out.
@@ -103,7 +103,7 @@ class Follower {
 
   float end_score() const {
     if (outward_) return tuning::kStopScore;
-    return search_.iteration.displaced ? tuning::kDisplacedStartScore : tuning::kLateStartScore;
+    return search_.iteration.late_start_score;
   }
 
   /// A curvature that is barely measured may be far greater than it reads.
@@ -123,13 +123,11 @@ class Follower {
     const Floats crossed = zero_unless(mask, at_most(x0, 1));
     e.scatter(particle, crossed * particle.scattering(tuning::kScatterMass));
     // A pion's loss is expected, and a heavier particle's is allowed for.
-    const Floats loss =
-        at_most(crossed * tuning::kGramsPerX0 * particle.loss(kPionMass), tuning::kMaxLoss);
-    const Floats doubt =
-        at_most(loss * particle.inverse_beta2(tuning::kScatterMass), 2 * tuning::kMaxLoss);
+    const Floats loss = at_most(crossed * Material{}.grams_per_x0 * particle.loss(kPionMass), 0.1f);
+    const Floats doubt = at_most(loss * particle.inverse_beta2(tuning::kScatterMass), 2 * 0.1f);
     e.scale_curvature(outward_ ? 1 + loss : 1 - loss);
     e.c.kk += square(e.helix.k) *
-              (square(doubt) + zero_unless(mask, splat(square(search_.curvature_noise))));
+              (square(doubt) + zero_unless(mask, splat(square(tuning::kCurvatureNoise))));
   }
 
   bool arrive(const Branches& b, int layer, Arrival& a) const {
@@ -191,7 +189,7 @@ class Follower {
       const Coverage covered = coverage(s, at, a.in);
       a.going &= covered.near;
       if (!bits(a.going)) continue;
-      if (!search_.present[layer]) {
+      if (!search_.index.present[layer]) {
         // An empty layer may not have been given, so it counts against nobody.
         count_where(a.going & covered.inside, b.gaps);
         assign_where(a.going, b.estimate, a.estimate);
@@ -243,9 +241,8 @@ class Follower {
 
   /// A hit must explain the layer better than having none would.
   Floats least_hit_score(const Branches& b, const Surface& s, Ints expected) const {
-    if (s.stereo) return splat(search_.iteration.displaced ? 0 : tuning::kStereoScore);
-    const float caution = search_.iteration.displaced && !outward_ ? tuning::kEarlierStartCaution
-                                                                   : tuning::kCautionScore;
+    if (s.stereo) return Floats{};
+    const float caution = outward_ ? tuning::kCautionScore : search_.iteration.inward_caution;
     return at_least(b.pending + zero_unless(expected, splat(search_.hole_score)), end_score()) -
            b.pending + zero_unless(expected, splat(caution));
   }
@@ -253,10 +250,10 @@ class Follower {
   void proceed(Branches& b, Arrival& a, const Match& hit, int layer) {
     const Surface& s = geometry_.surfaces[layer];
     const Floats least = least_hit_score(b, s, a.expected);
-    if (!s.stereo && (outward_ || !search_.iteration.displaced)) suspect_kink(b, a, hit, layer);
-    const Ints close = (hit.runner_up_score > hit.score - tuning::kBranchScore) &
+    if (!s.stereo && (outward_ || search_.iteration.from_beam)) suspect_kink(b, a, hit, layer);
+    const Ints close = (hit.runner_up_score > hit.score - tuning::kRivalScoreGap) &
                        (hit.runner_up_score > tuning::kLeastRivalScore) &
-                       (b.score > tuning::kLeastBranchingScore) &
+                       (b.score > tuning::kLeastRivalScore) &
                        (b.close_calls < tuning::kMaxCloseCalls);
     if (!bits(close)) {
       absorb(b, a, hit, hit.score > least, layer);
@@ -273,28 +270,28 @@ class Follower {
 
   /// A good track that finds no good hit may have been turned by a nucleus, or have radiated.
   void suspect_kink(const Branches& b, const Arrival& a, const Match& hit, int layer) {
-    const Ints suspect = a.expected & (b.missed == 0) & (hit.score < tuning::kSuspectScore) &
+    const Ints suspect = a.expected & (b.missed == 0) & (hit.score < 0) &
                          (b.score > tuning::kLeastKinkingScore) & (b.kinks < tuning::kMaxKinks);
     if (!bits(suspect)) return;
     const auto split = [&](Ints lanes) -> Estimate& {
       Branches& kinked = g_.kinked.emplace_back(b);
       kinked.alive = lanes;
-      kinked.floor = b.score + end_score() - tuning::kKinkCredit;
+      kinked.floor = b.score + end_score() + tuning::kKinkScore;
       count_where(lanes, kinked.kinks);
       return kinked.estimate;
     };
     Estimate& turned = split(suspect);
     const Particle particle = particle_of(turned);
-    turned.scatter(particle,
-                   at_most(particle.kick(tuning::kKinkGeV), square(tuning::kMaxKinkAngle)));
-    turned.c.kk += square(tuning::kKinkCurvatureDoubt * turned.helix.k);
+    turned.scatter(particle, particle.kick(tuning::kKinkGeV));
+
     if (!outward_) return;
     // Few tracks are electrons, so look for a hard photon's loss only where chance offers little.
     const float jump = tuning::kRadiationJump * search_.iteration.max_curvature;
     const Floats area =
         0.5f * jump * square(a.arc) * rough_sqrt(a.estimate.c.zz + a.in.axial_variance);
-    const Floats crowd = crowding(search_.index, layer, geometry_.surfaces[layer], a.in.v,
-                                  a.in.inverse_rate, a.in.inverse_r);
+    const Floats crowd = crowding(search_.index.density[layer], geometry_.surfaces[layer], a.in.v,
+                                  sector_of(turns(a.estimate.helix.x, a.estimate.helix.y))) *
+                         a.in.inverse_rate * a.in.inverse_r;
     const Ints radiating = suspect & (area * crowd < tuning::kMaxRadiationChance);
     if (bits(radiating)) split(radiating).c.kk += square(jump);
   }
@@ -346,7 +343,7 @@ class Follower {
 
     // Stereo points need two strips, and are often missing.
     const Ints hole = a.going & a.expected & ~taken;
-    const float hole_score = s.stereo ? tuning::kStereoHoleScore : search_.hole_score;
+    const float hole_score = s.stereo ? 0 : search_.hole_score;
     b.score += zero_unless(taken, hit.score + b.pending);
     b.pending = zero_unless(~taken, b.pending + zero_unless(hole, splat(hole_score)));
     b.holes += zero_unless(taken, b.gaps);

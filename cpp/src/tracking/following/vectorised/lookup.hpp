@@ -23,7 +23,7 @@ inline Link with_overlap(const HitIndex& index, const Surface& s, const Estimate
              : 0.5f * in.inverse_r *
                    (square(second.x) + square(second.y) - square(first.x) - square(first.y));
   const Ints overlapping =
-      (other > 0) & (chi2 < tuning::kOverlapGate) & (abs(further) > tuning::kSensorSpacingMm);
+      (other > 0) & (chi2 < tuning::kGate) & (abs(further) > tuning::kSensorSpacingMm);
   link.slot = (overlapping & (further < 0)) ? other : own;
   link.overlap = zero_unless(overlapping, further < 0 ? own : other);
   return link;
@@ -47,7 +47,7 @@ struct Match {
 /// 1 if the runner-up fits as well as the nearest hit, and a little if chance hardly put it there.
 inline Floats close_call(const Match& hit) {
   constexpr float kLittle = 0.1f;
-  const Floats lead = (hit.score - hit.runner_up_score) * (0.5f / tuning::kBranchScore);
+  const Floats lead = (hit.score - hit.runner_up_score) * (0.5f / tuning::kRivalScoreGap);
   return max(at_most(1 - lead, 1),
              zero_unless(hit.runner_up_score > tuning::kLeastRivalScore, splat(kLittle)));
 }

@@ -7,7 +7,7 @@
 namespace unhelix::UNHELIX_ISA {
 
 inline Floats slide_on(const Surface& s, const Incidence& in) {
-  return clamp(s.stereo_shift * in.slope, -tuning::kMaxSlideMm, tuning::kMaxSlideMm);
+  return clamp(s.stereo_shift * in.slope, -kMaxSlideMm, kMaxSlideMm);
 }
 
 /// The errors of a hit on any layer, which only a stereo point's slide adds to.

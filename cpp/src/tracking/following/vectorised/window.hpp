@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracking/geometry/vectorised/scanner.hpp"
+#include "tracking/iterations.hpp"
 #include "tracking/tuning.hpp"
 
 namespace unhelix::UNHELIX_ISA {
@@ -26,8 +27,8 @@ inline Coverage coverage(const Surface& s, const Target& at, const Incidence& in
   const Floats spread = rough_sqrt(at.axial_variance) * (s.disc ? in.inverse_rate : splat(1.f));
   const Floats fringe = s.half_depth * (s.disc ? in.inverse_rate : abs(at.z_per_r));
   const Floats margin = min(in.v - s.v_min, s.v_max - in.v);
-  return {margin > -fringe - tuning::kNearSigmas * spread,
-          margin > fringe + tuning::kInsideSigmas * spread};
+  return {margin > -fringe - tuning::kSigmas * spread,
+          margin > fringe + tuning::kSigmas / 2 * spread};
 }
 
 /// Where the hits with a chi2 below `gate` lie.
@@ -44,16 +45,16 @@ inline Window window_around(const Surface& s, const Target& at, const Incidence&
           at.z_per_r};
 }
 
-/// Chance hits per mm2 of the two residuals, times 2 pi.
-inline Floats crowding(const HitIndex& index, int layer, const Surface& s, Floats v,
-                       Floats inverse_rate, Floats inverse_r) {
-  return look_up(index.density[layer], bin_on(s, v)) * inverse_rate * inverse_r;
+inline Ints sector_of(Floats turns) {
+  return to_ints(turns * Density::kSectors) & (Density::kSectors - 1);
 }
-
-/// The density of chance hits over the branch density of the track's own, squared.
+inline Floats crowding(const Density& density, const Surface& s, Floats v, Ints sector) {
+  return look_up(density.along, bin_on(s, v)) * look_up(density.around, sector);
+}
 inline Floats chance(const HitIndex& index, int layer, const Surface& s, const Target& at,
                      const Incidence& in) {
-  return square(crowding(index, layer, s, in.v, in.inverse_rate, in.inverse_r)) *
+  return square(crowding(index.density[layer], s, in.v, sector_of(at.turns)) * in.inverse_rate *
+                in.inverse_r) *
          at.radial_variance * at.axial_variance;
 }
 
@@ -71,19 +72,23 @@ inline Floats hit_score(Floats chance, Floats chi2) {
 /// Likewise for the first hit after a kink, whose angle is about flat in its logarithm. `chi2` is
 /// for the widest.
 inline Floats kink_score(Floats chance, Floats chi2) {
-  return tuning::kKinkScore - 0.5f * rough_log(chance * square(chi2 + tuning::kLeastKinkChi2));
+  return tuning::kKinkScore - 0.5f * rough_log(chance * square(chi2 + 1e-2f));
 }
 
 /// A prompt track that may well come from the beam line is taken to be near it. Otherwise every
 /// soft forward track might be a stiff one from elsewhere.
-inline Floats likely_d0_variance(Floats d0, Floats variance, float max_d0) {
-  const Floats unexplained = square(d0) - square(tuning::kOffBeamSigmas) * variance;
+inline Floats likely_d0_variance(const Iteration& iteration, Floats d0, Floats variance) {
+  const float max_d0 = iteration.max_d0;
+  if (!iteration.from_beam) return splat(square(max_d0));
+  const Floats unexplained = square(d0) - square(tuning::kSigmas) * variance;
   return at_most(at_least(unexplained, square(tuning::kTypicalD0)), square(max_d0));
 }
 
 /// What a track gains by passing `d0` from the beam. Most come from the beam line itself, and
 /// chance ones from anywhere within the limit.
-inline Floats beam_score(Floats d0, Floats variance, float max_d0) {
+inline Floats beam_score(const Iteration& iteration, Floats d0, Floats variance) {
+  const float max_d0 = iteration.max_d0;
+  if (!iteration.from_beam) return Floats{};
   variance += square(tuning::kBeamWidth);
   const Floats inverse = 1 / variance;
   return at_least(

@@ -10,13 +10,27 @@
 namespace unhelix::UNHELIX_ISA {
 namespace {
 
-constexpr int kPhiBits = 22;  // a key is the layer, then phi to this many bits
+/// A point's key is its layer, and then its azimuth to this many bits.
+constexpr int kPhiBits = 22;
 constexpr int kPhiMask = (1 << kPhiBits) - 1;
+/// Sorting fetches the place of the point that is this many ahead.
 constexpr int kPrefetchAhead = 48;
 
-/// Few enough bins to fill quickly, and enough that a small window is one chunk.
-int log2_bins(std::int32_t hits) {
-  return std::clamp<int>(std::bit_width(std::uint32_t(hits)) - 2, 6, kPhiBits);
+/// Few enough bins to fill quickly, and enough that a small window is one chunk. The hits lie in
+/// one of `parts` equal parts of the azimuth.
+int log2_bins(std::int32_t hits, int parts) {
+  return std::clamp<int>(std::bit_width(std::uint32_t(hits) * parts) - 2, 6, kPhiBits);
+}
+
+/// One over the share of the azimuth that an event's points lie in, from a sample of their keys.
+int azimuth_parts(std::span<const std::int32_t> keys) {
+  constexpr std::size_t kSample = 256;
+  if (keys.size() < kSample) return 1;
+  std::uint64_t seen = 0;
+  for (std::size_t i = 0; i < keys.size(); i += keys.size() / kSample) {
+    seen |= std::uint64_t{1} << ((keys[i] & kPhiMask) >> (kPhiBits - 6));
+  }
+  return 64 / std::popcount(seen);
 }
 
 Ints is_finite(Floats v) { return (Ints(v) & 0x7f800000) != 0x7f800000; }
@@ -63,11 +77,11 @@ void grow_to(std::vector<T>& column, std::size_t size) {
 }
 
 /// Give each layer its slots and bins.
-void lay_out(HitIndex& index) {
+void lay_out(HitIndex& index, int parts) {
   std::int32_t slots = HitIndex::kChunk, bins = 0;
   index.size = 0;
   for (auto& layer : index.layers) {
-    layer = {slots, layer.size, bins, log2_bins(layer.size)};
+    layer = {slots, layer.size, bins, log2_bins(layer.size, parts)};
     slots += layer.size + HitIndex::kChunk;
     bins += 1 << layer.log2_bins;
     index.size += layer.size;
@@ -155,25 +169,32 @@ void drop_repeats(const HitIndex::Range& layer, HitIndex& index) {
   }
 }
 
+std::span<const std::int32_t> bins_of(const HitIndex& index, const HitIndex::Range& layer) {
+  return std::span(index.bin_begin).subspan(layer.first_bin, 1 << layer.log2_bins);
+}
+
 void estimate_density(const Geometry& geometry, HitIndex& index) {
-  constexpr int kBins = Surface::kBins, kSample = 1024;
   index.density.resize(index.layers.size());
   for (std::size_t l = 0; l < index.layers.size(); ++l) {
     const auto& layer = index.layers[l];
     const Surface& s = geometry.surfaces[l];
-    const float* v = (s.disc ? index.r : index.z).data() + layer.begin;
-    const int stride = 1 + layer.size / kSample;
-    std::array<float, kBins> counts{};
-    for (int i = 0; i < layer.size; i += stride) counts[s.bin(v[i])] += float(stride);
-    const float even =
-        std::min(tuning::kLeastHits, 1 + 2.f * layer.size) + tuning::kEvenShare * layer.size;
-    for (int bin = 0; bin < kBins; ++bin) {
-      const float around = counts[std::max(bin - 1, 0)] + counts[std::min(bin + 1, kBins - 1)];
-      index.density[l][bin] =
-          s.bins_per_mm *
-          ((1 - tuning::kEvenShare) * (0.5f * counts[bin] + 0.25f * around) + even / kBins);
-    }
+    const auto v = std::span(s.along(index.r, index.z)).subspan(layer.begin, layer.size);
+    index.density[l].estimate(s, v, bins_of(index, layer));
   }
+}
+
+/// Note which parts of which layers the event has hits on, before any are taken.
+void survey(const Geometry& geometry, HitIndex& index) {
+  float area = 0;
+  for (std::size_t l = 0; l < index.layers.size(); ++l) {
+    const auto& layer = index.layers[l];
+    Density& density = index.density[l];
+    density.mark_live(occupied_sectors(layer.size, bins_of(index, layer)), layer.size);
+    index.present[l] = layer.size > 0;
+    area += geometry.surfaces[l].eta_span * float(std::popcount(density.live));
+  }
+  index.indexed = index.size;
+  index.occupancy = float(index.size) / (area * (2 * kPi / Density::kSectors) + 1e-3f);
 }
 
 void drop_claimed_from(HitIndex::Range& layer, HitIndex& index) {
@@ -205,7 +226,7 @@ bool index_hits<kIsa>(const Geometry& geometry, const Points& points, HitIndex& 
   index.layers.assign(geometry.surfaces.size(), {});
   grow_to(index.key, points.x.size() + kPrefetchAhead);
   if (!classify(geometry, points, index)) return false;
-  lay_out(index);
+  lay_out(index, azimuth_parts(std::span(index.key).first(points.x.size())));
   sort_points(points, index);
   pad(index, 0);
   for (const auto& layer : index.layers) {
@@ -213,6 +234,7 @@ bool index_hits<kIsa>(const Geometry& geometry, const Points& points, HitIndex& 
     drop_repeats(layer, index);
   }
   estimate_density(geometry, index);
+  survey(geometry, index);
   return true;
 }
 

@@ -6,8 +6,10 @@
 
 namespace unhelix::UNHELIX_ISA {
 
-inline constexpr int kOffLayer = 255;      // the layer of a point that lies on none
-inline constexpr float kFarAwayMm = 1e6f;  // beyond any detector, and safe to square
+/// The layer of a point that lies on none.
+inline constexpr int kOffLayer = 255;
+/// This distance in mm is beyond any detector, and safe to square.
+inline constexpr float kFarAwayMm = 1e6f;
 
 inline Ints inside(const Layer& box, Floats r, Floats z) {
   return (r >= box.r_min) & (r <= box.r_max) & (z >= box.z_min) & (z <= box.z_max);
@@ -21,8 +23,8 @@ inline Ints layer_of(const Geometry& geometry, Floats r, Floats z) {
     Ints here = inside(s.catchment, r, z);
     if (!bits(here)) continue;
     // Where catchments overlap, the layer that the point is least beyond the edge of.
-    const Floats v = s.disc ? r : z, beyond = max(s.v_min - v, v - s.v_max) / s.sigma_v;
-    const Floats depth = at_least(beyond, 0) + 0.01f * abs((s.disc ? z : r) - s.position);
+    const Floats v = s.along(r, z), beyond = max(s.v_min - v, v - s.v_max) / s.sigma_v;
+    const Floats depth = at_least(beyond, 0) + 0.01f * abs(s.across(r, z) - s.position);
     here &= depth < nearest;
     layer = here ? splat(l) : layer;
     nearest = here ? depth : nearest;

@@ -54,7 +54,7 @@ inline Floats obliquity(const Surface& s, Floats t) {
 
 /// Variance of a hit's position across a track that meets the radial line at this squared sine.
 inline Floats across_variance(const Surface& s, Floats sine2) {
-  return square(s.sigma_u) + (s.disc ? square(s.sigma_v) : 0.f) * sine2;
+  return square(s.sigma_u) + square(s.sigma_r()) * sine2;
 }
 
 /// And along z, for a track of this squared cot(theta).
@@ -131,20 +131,20 @@ class Band {
     Floats lengthways = rough_sqrt(axial_variance(s, angle2, t2) + axial_variance(own, angle2, t2));
     if (wanted.slid) {
       const Floats angle = wide_asin(wanted.bends.most() * large + lean / large);
-      lengthways += tuning::kSlideReach * std::abs(s.stereo_shift) / tuning::kPartnerSigmas * angle;
+      lengthways += tuning::kSlideReach * std::abs(s.stereo_shift) / tuning::kSigmas * angle;
     }
     store(least_step + first, at_least(least, 0.5f)), store(most_step + first, most);
 
     const Floats left = turned(wanted.bends.high), right = turned(-wanted.bends.low);
     const Floats half_width = 0.5f * (left + right) + leant - wide_asin(lean / large) +
-                              tuning::kPartnerSigmas * sideways * inverse_small;
+                              tuning::kSigmas * sideways * inverse_small;
     const Floats swing = (wanted.outward ? 0.25f : -0.25f) / kPi * (left - right);
 
     // A path that is not radial is longer than its gain in r, which moves the apparent z0.
     const Floats overshoot = 0.5f * angle2 * most_rise;
     const Floats centre = centre_z0 - 0.5f * copysign(overshoot, at_z - centre_z0);
     const Floats half = half_z0 + 0.5f * overshoot + beam_r * rise * inverse_r +
-                        tuning::kPartnerSigmas * lengthways * at_r / at_least(least, 1);
+                        tuning::kSigmas * lengthways * at_r / at_least(least, 1);
     // The lines cross at the middle hit.
     const Floats low = wanted.outward ? centre + half : centre - half, high = 2 * centre - low;
     return {load(middles.turns + first) + clamp(swing, -0.25f, 0.25f),

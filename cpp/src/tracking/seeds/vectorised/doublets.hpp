@@ -158,10 +158,10 @@ class InnerBoxes {
     const float max_d0 = search_.iteration.max_d0;
     const Bends bends = bends_;
     const bool cylinder = !middle_.disc, outer_disc = outer_.disc;
-    const bool leans_far = outer_disc && search_.iteration.displaced;
+    const bool leans_far = outer_disc && !search_.iteration.from_beam;
     const float outer_depth = outer_.half_depth;
-    const Errors in(inner_, middle_, search_.iteration.gate()),
-        out(outer_, middle_, search_.iteration.gate());
+    const Errors in(inner_, middle_, search_.iteration.seed_gate),
+        out(outer_, middle_, search_.iteration.seed_gate);
     std::int32_t *lows = inner.direction.data(), *widths = inner.width.data();
     inner.for_chords(
         search_, middles_, -1,
@@ -210,8 +210,8 @@ class InnerBoxes {
   struct Errors {
     Errors(const Surface& a, const Surface& b, float gate)
         : around(summed(a.sigma_u, b.sigma_u, gate)),
-          radial(summed(a.disc ? a.sigma_v : 0, b.disc ? b.sigma_v : 0, gate)),
-          axial(summed(a.disc ? 0 : a.sigma_v, b.disc ? 0 : b.sigma_v, gate)) {}
+          radial(summed(a.sigma_r(), b.sigma_r(), gate)),
+          axial(summed(a.sigma_z(), b.sigma_z(), gate)) {}
 
     /// Adding the errors of two chords that share a hit makes them this much too large.
     static constexpr float kExcess = 1.15f;

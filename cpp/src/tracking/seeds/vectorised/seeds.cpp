@@ -1,4 +1,4 @@
-// Seed helices: around each middle hit, the inner and outer pairs that agree on its direction.
+// Seeds: around each middle hit, the inner and outer doublets that agree on its direction.
 #include "tracking/seeds/vectorised/agreements.hpp"
 #include "tracking/seeds/vectorised/triplets.hpp"
 #include "unhelix/interrupt.hpp"
@@ -6,38 +6,32 @@
 namespace unhelix::UNHELIX_ISA {
 namespace {
 
-struct Ranked {
-  Seed seed;
-  float sine, inner_sine, sine_tolerance, t, t_tolerance;  ///< as in `Triplets`
-};
-
 struct Scratch {
-  std::vector<std::int32_t> slots, bins;  ///< of the task's hits; a bin is a bit
+  std::vector<std::int32_t> slots, bins;  ///< The task's hits, and the bin of each as a bit.
   Middles middles;
-  std::vector<Doublets> outer;  ///< for each partner
-  Doublets inner;
+  std::vector<Doublets> outer;  ///< The doublets with each outer partner.
+  Doublets inner;               ///< The doublets with the current inner partner.
   Agreements agreements;
-  std::int32_t kept[Middles::kMost];
-  float least_score[Middles::kMost];  ///< that a further seed must beat
-  Ranked best[tuning::kSeedsPerHit][Middles::kMost];
-  std::vector<Ranked> chosen;
+  std::int32_t kept[Middles::kMost];  ///< The number of seeds that each middle hit has.
+  float least_score[Middles::kMost];  ///< The score that a further seed of it must beat.
+  Seed best[tuning::kMaxSeedsPerHit][Middles::kMost];
 };
 
 class SeedFinder {
  public:
-  SeedFinder(const Search& search, const Task& task, Scratch& scratch, std::size_t& capped)
+  SeedFinder(const Search& search, const Task& task, Worker& worker)
       : search_(search),
         index_(search.index),
         task_(task),
         triplets_(*task.triplets),
         surface_(search.geometry.surfaces[triplets_.middle]),
-        s_(scratch),
-        middles_(scratch.middles),
-        capped_(capped) {}
+        s_(worker.seed_scratch.as<Scratch>()),
+        middles_(s_.middles),
+        seeds_(worker.seeds),
+        capped_(worker.capped) {}
 
-  /// Leaves the seeds in `Scratch::chosen`.
   void run() {
-    s_.chosen.clear();
+    seeds_.clear();
     if (s_.outer.size() < triplets_.outer.size()) s_.outer.resize(triplets_.outer.size());
     list_hits();
     for (Bits left = task_.bins; left;) {
@@ -48,29 +42,22 @@ class SeedFinder {
   }
 
  private:
-  /// The bins from `first_bin` on that share their bands. A narrow slab has narrow bands, but must
-  /// have hits enough to pay for them, and gains nothing where the windows are a block anyway.
+  /// A slab: the bins from `first_bin` on that share their bands. A narrow slab has narrow bands,
+  /// but must have about a batch of middle hits to pay for them.
   Bits slab_from(int first_bin) const {
-    const auto partners_of = [&](int bin, float& window) {
+    const auto partners_of = [&](int bin) {
       std::uint64_t set = 0;
       for (const auto* partners : {&triplets_.outer, &triplets_.inner}) {
-        for (const Partner& partner : *partners) {
-          set = set << 1 | partner.needs[bin].any();
-          window = std::max(window, partner.needs[bin].turns * index_.layers[partner.layer].size);
-        }
+        for (const Partner& partner : *partners) set = set << 1 | partner.needs[bin].any();
       }
       return set;
     };
-    float window = 1, unused = 0;
-    const std::uint64_t partners = partners_of(first_bin, window);
-    const float least = tuning::kHitsPerSlab / (task_.end - task_.begin);
-    const float width = Surface::kBins * std::max(least, tuning::kSlabWindowHits / window);
+    const std::uint64_t partners = partners_of(first_bin);
+    const float width = float(Surface::kBins * Middles::kMost) / float(task_.end - task_.begin);
     Bits slab = 0;
     for (int bin = first_bin; bin < Surface::kBins && bin - first_bin < width - 0.5f + !slab;
          ++bin) {
-      if (bin - first_bin > Surface::kBins * least / 4 && slab &&
-          partners_of(bin, unused) != partners)
-        break;
+      if (bin - first_bin > width / 4 && slab && partners_of(bin) != partners) break;
       slab |= 1u << bin;
     }
     return slab & task_.bins;
@@ -79,7 +66,7 @@ class SeedFinder {
   /// Note the task's free hits, and their bins.
   void list_hits() {
     make_room(s_.slots, task_.end - task_.begin), make_room(s_.bins, task_.end - task_.begin);
-    const float *vs = (surface_.disc ? index_.r : index_.z).data(), *zs = index_.z.data();
+    const float *vs = surface_.along(index_.r, index_.z).data(), *zs = index_.z.data();
     std::int32_t *slots = s_.slots.data(), *bins = s_.bins.data(), count = 0;
     const Ints wanted = splat(std::int32_t(task_.bins));
     for (std::int32_t slot = task_.begin, end = task_.end; slot < end; slot += kLanes) {
@@ -123,17 +110,17 @@ class SeedFinder {
       const auto [x, y, z] = fetch(index_, [&](int lane) { return middles_.slot[i + lane]; });
       const Floats r = radius(Position{x, y, z}), t = (z - search_.config.beam_z) / r;
       const Floats scattering =
-          search_.iteration.gate() * azimuthal_scattering(splat(bend), t, search_.config.field);
+          search_.iteration.seed_gate * azimuthal_scattering(splat(bend), t, search_.config.field);
       const Floats strayed = scattering * r * r * (x0_before + uneven_field_x0(search_, r, z));
       store(middles_.x + i, x - search_.config.beam_x),
           store(middles_.y + i, y - search_.config.beam_y);
       store(middles_.r + i, r), store(middles_.z + i, z), store(middles_.turns + i, turns(x, y));
       store(middles_.lean + i,
-            min(sqrt(square(search_.iteration.max_d0) + strayed), tuning::kMaxLeanShare * r));
-      store(middles_.kink + i, scattering * (x0 / (bend * bend)) *
-                                   (surface_.disc ? obliquity(surface_, t) : splat(1.f)));
+            min(sqrt(square(search_.iteration.max_d0) + strayed), kMaxLeanShare * r));
+      store(middles_.kink + i,
+            scattering * (x0 / (bend * bend)) * surface_.along(obliquity(surface_, t), splat(1.f)));
       store(s_.kept + i, Ints{});
-      store(s_.least_score + i, splat(search_.drop_score));
+      store(s_.least_score + i, splat(search_.iteration.drop_score));
     }
   }
 
@@ -150,7 +137,8 @@ class SeedFinder {
     }
     for (int i = 0; i < count; i += kLanes) {
       for_each_bit(bits(load(s_.kept + i) > 0), [&](int lane) {
-        for (int rank = 0; rank < s_.kept[i + lane]; ++rank) choose(s_.best[rank][i + lane]);
+        for (int rank = 0; rank < s_.kept[i + lane]; ++rank)
+          seeds_.push_back(s_.best[rank][i + lane]);
       });
     }
   }
@@ -164,8 +152,9 @@ class SeedFinder {
       wanted.low_z0 = std::min(wanted.low_z0, partner.needs[bin].low_z0);
       wanted.high_z0 = std::max(wanted.high_z0, partner.needs[bin].high_z0);
     });
-    wanted.low_z0 = std::max(wanted.low_z0, search_.low_z0);
-    wanted.high_z0 = std::min(wanted.high_z0, search_.high_z0);
+    const float beam_z = search_.config.beam_z, max_z0 = search_.iteration.max_z0;
+    wanted.low_z0 = std::max(wanted.low_z0, beam_z - max_z0);
+    wanted.high_z0 = std::min(wanted.high_z0, beam_z + max_z0);
     if (wanted.low_z0 > wanted.high_z0 || index_.layers[partner.layer].size == 0) return false;
     band.collect(search_, middles_, wanted, capped_);
     return band.scanned > 0;
@@ -229,67 +218,26 @@ class SeedFinder {
       const Triplets t = judge_of(first_hit, middle, last_hit);
       const Ints good = t.possible & (t.score > load(least_score));
       for_each_bit(bits(good) & first(count - i), [&](int lane) {
-        keep(owner[lane], {{inner_slot[lane], middles_.slot[owner[lane]], outer_slot[lane],
-                            inner_layer, outer_layer, t.score[lane], t.on_beam[lane],
-                            2 * t.bend[lane], 4 * t.bend_variance[lane], slide[lane]},
-                           t.sine[lane],
-                           t.inner_sine[lane],
-                           t.sine_tolerance[lane],
-                           t.t[lane],
-                           t.t_tolerance[lane]});
+        keep(owner[lane], {inner_slot[lane], middles_.slot[owner[lane]], outer_slot[lane],
+                           inner_layer, outer_layer, t.score[lane], t.on_beam[lane],
+                           2 * t.bend[lane], 4 * t.bend_variance[lane], slide[lane]});
       });
     }
   }
 
   /// Each middle hit keeps its best few seeds.
-  void keep(int owner, const Ranked& seed) {
-    const std::span ranks(s_.best, search_.iteration.min_curvature > 0 ? tuning::kSoftSeedsPerHit
-                                                                       : tuning::kSeedsPerHit);
-    const auto worst = [&]() -> Ranked& {
-      const auto score = [&](const auto& rank) { return rank[owner].seed.score; };
+  void keep(int owner, const Seed& seed) {
+    const std::span ranks(s_.best, search_.iteration.seeds_per_hit);
+    const auto worst = [&]() -> Seed& {
+      const auto score = [&](const auto& rank) { return rank[owner].score; };
       return (*std::ranges::min_element(ranks, {}, score))[owner];
     };
     if (s_.kept[owner] < std::ssize(ranks)) [[likely]] {
       ranks[s_.kept[owner]++][owner] = seed;
-    } else if (Ranked& least = worst(); seed.seed.score > least.seed.score) {
+    } else if (Seed& least = worst(); seed.score > least.score) {
       least = seed;
-      s_.least_score[owner] = worst().seed.score;
+      s_.least_score[owner] = worst().score;
     }
-  }
-
-  /// Whether one track can have left both hits.
-  bool compatible(std::int32_t a, int a_layer, std::int32_t b, int b_layer) const {
-    const auto& depth = search_.geometry.surfaces[a_layer].disc ? index_.z : index_.r;
-    return a == b || a_layer != b_layer || std::abs(depth[a] - depth[b]) > tuning::kSensorSpacingMm;
-  }
-
-  bool duplicates(const Ranked& first, const Ranked& second) const {
-    const Seed &a = first.seed, &b = second.seed;
-    const float tolerance = first.sine_tolerance + tuning::kDuplicateDepth * std::abs(a.curvature);
-    // One branch for the three tests, which most pairs of seeds fail.
-    const int alike =
-        int(std::max(std::abs(first.sine - second.sine),
-                     std::abs(first.inner_sine - second.inner_sine) * 0.5f) < tolerance) +
-        int(std::abs(first.t - second.t) < first.t_tolerance);
-    const int common =
-        int(a.inner == b.inner) + int(a.middle == b.middle) + int(a.outer == b.outer);
-    return alike / 2 * common > 0 && compatible(a.inner, a.inner_layer, b.inner, b.inner_layer) &&
-           compatible(a.middle, triplets_.middle, b.middle, triplets_.middle) &&
-           compatible(a.outer, a.outer_layer, b.outer, b.outer_layer);
-  }
-
-  /// Where sensors overlap, a track gives duplicate seeds. They come close together, and the better
-  /// one is enough.
-  [[gnu::noinline]] void choose(const Ranked& seed) {
-    auto& chosen = s_.chosen;
-    for (Ranked& other :
-         std::span(chosen).last(std::min(chosen.size(), tuning::kDuplicatesWithin))) {
-      if (duplicates(seed, other)) {
-        if (seed.seed.score > other.seed.score) other = seed;
-        return;
-      }
-    }
-    chosen.push_back(seed);
   }
 
   const Search& search_;
@@ -299,6 +247,7 @@ class SeedFinder {
   const Surface& surface_;
   Scratch& s_;
   Middles& middles_;
+  std::vector<Seed>& seeds_;
   std::size_t& capped_;
   int hits_ = 0;
 };
@@ -310,10 +259,7 @@ namespace unhelix {
 
 template <>
 void find_seeds<UNHELIX_ISA::kIsa>(const Search& search, const Task& task, Worker& worker) {
-  auto& scratch = worker.seed_scratch.as<UNHELIX_ISA::Scratch>();
-  UNHELIX_ISA::SeedFinder(search, task, scratch, worker.capped).run();
-  worker.seeds.clear();
-  for (const auto& ranked : scratch.chosen) worker.seeds.push_back(ranked.seed);
+  UNHELIX_ISA::SeedFinder(search, task, worker).run();
 }
 
 }  // namespace unhelix

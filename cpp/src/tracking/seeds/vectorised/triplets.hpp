@@ -7,12 +7,9 @@
 namespace unhelix::UNHELIX_ISA {
 
 struct Triplets {
-  Floats score, on_beam;  ///< as in `Seed`
-  Floats bend, bend_variance;
-  Floats sine, sine_tolerance;  ///< of the direction at the middle hit; within this, duplicates
-  Floats t, t_tolerance;        ///< likewise cot(theta)
-  Floats inner_sine;            ///< the first is by the outer pair, and this by the inner
-  Ints possible;
+  Floats score, on_beam;       ///< As in `Seed`.
+  Floats bend, bend_variance;  ///< Half the curvature in 1/mm, and its variance.
+  Ints possible;               ///< The hits fit a helix that the iteration looks for.
 };
 
 /// The change of the field between the beam and a place, as the radiation lengths that would turn a
@@ -22,8 +19,9 @@ inline Floats uneven_field_x0(const Search& search, Floats r, Floats z) {
   if (field.uniform) return Floats{};
   const Floats t = z / at_least(r, 1);
   const Floats change = bending(field, r, z, t) - bending(field, 0.5f * r, 0.5f * z, t);
-  const float per_bend = 2 * 0.0136f / (kGeVPerTeslaMm * search.config.field);
-  return square(r * change * (1 / per_bend));
+  const float per_bend2 =
+      scattering_per_x0(square(2 / (kGeVPerTeslaMm * search.config.field)), 0.f);
+  return square(r * change) * (1 / per_bend2);
 }
 
 /// The density of a quantity that is flat in its logarithm, from `knee` to `limit` of either sign.
@@ -44,7 +42,8 @@ class TripletJudge {
 
   Triplets operator()(Position inner, Position middle, Position outer) const {
     const Iteration& iteration = search_.iteration;
-    const Floats v = middle_.disc ? radius(middle) : middle.z;
+    const Floats v = middle_.along(radius(middle), middle.z);
+    const Ints sector = sector_of(turns(middle.x, middle.y));
     for (Position* hit : {&inner, &middle, &outer}) {
       hit->x -= search_.config.beam_x, hit->y -= search_.config.beam_y;
     }
@@ -56,14 +55,13 @@ class TripletJudge {
     const Floats lean = (inner_bend - outer_bend) / per_lean;
     const Floats free_bend = outer_bend - lean * out.inverse_r * inverse_r;
     const Floats rough_bend =
-        clamp(iteration.displaced ? free_bend : outer_bend, -max_bend_, max_bend_);
+        clamp(iteration.from_beam ? outer_bend : free_bend, -max_bend_, max_bend_);
 
     Triplets result;
-    result.t = out.chord.cot_theta(rough_bend * out.chord.length);
-    const Floats t = result.t, t2 = t * t,
+    const Floats t = out.chord.cot_theta(rough_bend * out.chord.length), t2 = t * t,
                  dip = in.chord.cot_theta(rough_bend * in.chord.length) - t;
-    result.sine = outer_bend * r, result.inner_sine = inner_bend * r;
-    const Floats sine2 = at_most(square(result.sine), 0.8f);
+
+    const Floats sine2 = at_most(square(outer_bend * r), 0.8f);
 
     // What the resolutions do to the two chords' directions, and to their difference.
     const Floats both = square(in.chord.inverse + out.chord.inverse);
@@ -90,34 +88,27 @@ class TripletJudge {
 
     // The lean counts as far as it is measured better than it is limited.
     const Floats allowed = square(iteration.max_d0) + strayed, w = out.inverse_r * inverse_r;
-    const Floats spread = iteration.displaced
-                              ? splat(square(iteration.max_d0))
-                              : likely_d0_variance(lean, lean_variance, iteration.max_d0);
+    const Floats spread = likely_d0_variance(iteration, lean, lean_variance);
     const Floats trust = (spread + strayed) / (spread + lean_variance);
     result.bend = outer_bend - trust * lean * w;
     result.bend_variance = allowed * w * w + 4 * (bend_blur + kinked);
     const Floats bend_error2 = bend_blur + kinked + trust * (lean_variance - strayed) * w * w;
-    result.sine_tolerance = tuning::kDuplicateSigmas * r * rough_sqrt(bend_blur + 0.25f * kinked);
-    result.t_tolerance = tuning::kDuplicateSigmas * rough_sqrt(0.5f * dip_variance);
 
     const Floats beyond = at_least(abs(lean) - iteration.max_d0, 0);
     const Floats chi2 = square(dip) / dip_variance + square(beyond) / lean_variance;
     const Floats too_soft = abs(result.bend) - max_bend_;
-    result.possible =
-        (chi2 < iteration.gate()) &
-        (too_soft * abs(too_soft) <
-         square(iteration.displaced ? 2 * tuning::kDisplacedLimitSigmas : tuning::kLimitSigmas) *
-             bend_error2);
+    result.possible = (chi2 < iteration.seed_gate) &
+                      (too_soft * abs(too_soft) <
+                       square(std::min(2 * iteration.pt_sigmas, tuning::kSigmas)) * bend_error2);
 
     // The density of tracks in (bend, t, lean, dip), over that of chance pairs.
-    const Floats arc = iteration.displaced ? sqrt(at_least(r * r - lean * lean, 1)) : r;
+    const Floats arc = iteration.from_beam ? r : sqrt(at_least(r * r - lean * lean, 1));
     const Floats z0 = middle.z - t * arc * (1 + square(rough_bend * arc) * (1 / 6.f));
     const Floats tracks = prior(result.bend, bend_blur, lean, lean_variance, z0) * arc;
-    const Floats pairs = crowded(inner_layer_, inner_, inner, in, t) *
-                         crowded(outer_layer_, outer_, outer, out, t) * per_lean;
+    const Floats pairs = crowded(inner_layer_, inner_, inner, in, t, sector) *
+                         crowded(outer_layer_, outer_, outer, out, t, sector) * per_lean;
     const Floats ratio = clamp(tracks / at_least(pairs, 1e-30f), 1e-15f, 1e15f);
-    result.on_beam =
-        iteration.displaced ? Floats{} : beam_score(lean, lean_variance, iteration.max_d0);
+    result.on_beam = beam_score(iteration, lean, lean_variance);
     result.score =
         rough_log(ratio) - 0.5f * rough_log(2 * kPi * dip_variance) - misfit(chi2) + result.on_beam;
     return result;
@@ -138,20 +129,19 @@ class TripletJudge {
   };
 
   /// Chance pairs per unit of bend and of cot(theta).
-  Floats crowded(int layer, const Surface& s, const Position& hit, const Side& side,
-                 Floats t) const {
+  Floats crowded(int layer, const Surface& s, const Position& hit, const Side& side, Floats t,
+                 Ints sector) const {
     const Floats inverse_rate = s.disc ? 1 / at_least(abs(t), 0.15f)
                                        : 1 + 0.7f * at_most(square(side.miss * side.inverse_r), 1);
-    return crowding(search_.index, layer, s, s.disc ? side.r : hit.z, inverse_rate,
-                    splat(0.5f / kPi)) *
-           square(side.chord.length);
+    return crowding(search_.index.density[layer], s, s.along(side.r, hit.z), sector) *
+           inverse_rate * (0.5f / kPi) * square(side.chord.length);
   }
 
   /// The density of the iteration's tracks in bend, lean and z0.
   Floats prior(Floats bend, Floats bend_variance, Floats lean, Floats lean_variance,
                Floats z0) const {
     const Iteration& iteration = search_.iteration;
-    if (iteration.displaced) {
+    if (!iteration.from_beam) {
       const float z0_width = tuning::kDisplacedZ0Width * iteration.max_z0;
       return log_flat(bend, tuning::kStiffShare * max_bend_, max_bend_) *
              log_flat(lean, tuning::kDisplacedD0Knee * iteration.max_d0, iteration.max_d0) *

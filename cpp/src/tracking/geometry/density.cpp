@@ -1,0 +1,70 @@
+#include "tracking/geometry/density.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "tracking/tuning.hpp"
+
+namespace unhelix {
+namespace {
+
+/// One particle leaves up to this many hits on a layer, which says nothing about the density.
+constexpr int kOwnHits = 4;
+
+/// The hits in the `part`-th of `parts` equal ranges of azimuth.
+int hits_in(int part, int parts, int hits, std::span<const std::int32_t> bin_begin) {
+  const std::size_t width = bin_begin.size() / parts;
+  const int end = part + 1 < parts ? bin_begin[(part + 1) * width] : bin_begin[0] + hits;
+  return end - bin_begin[part * width];
+}
+
+}  // namespace
+
+void Density::estimate(const Surface& s, std::span<const float> v,
+                       std::span<const std::int32_t> bin_begin) {
+  constexpr int kBins = Surface::kBins, kSample = 1024, kMostParts = 8;
+  const int hits = int(v.size()), stride = 1 + hits / kSample;
+  std::array<float, kBins> counts{};
+  for (int i = 0; i < hits; i += stride) counts[s.bin(v[i])] += float(stride);
+  const float even = 1 + tuning::kEvenShare * float(hits);
+  for (int bin = 0; bin < kBins; ++bin) {
+    const float beside = counts[std::max(bin - 1, 0)] + counts[std::min(bin + 1, kBins - 1)];
+    const float smoothed = 0.5f * counts[bin] + 0.25f * beside;
+    along[bin] = s.bins_per_mm * ((1 - tuning::kEvenShare) * smoothed + even / kBins);
+  }
+
+  around.fill(1);
+  concentration = 1;
+  if (hits <= kOwnHits) return;
+  // A sector that is only partly filled is as dense as the parts of it that its hits lie in.
+  const int parts = std::min(int(bin_begin.size()) / kSectors, kMostParts);
+  float weighted = 0;
+  for (int sector = 0; sector < kSectors; ++sector) {
+    float count = 0, neighbours = 0;
+    for (int part = sector * parts; part < (sector + 1) * parts; ++part) {
+      const float n = float(hits_in(part, kSectors * parts, hits, bin_begin));
+      count += n, neighbours += n * std::max(n - kOwnHits, 0.f);
+    }
+    const float local = std::max(count - kOwnHits, float(parts) * neighbours / (count + 1));
+    around[sector] = std::max(kSectors * local / float(hits), 1.f);
+    weighted += count * around[sector];
+  }
+  concentration = weighted / float(hits);
+}
+
+void Density::mark_live(std::uint32_t occupied, int hits) {
+  live = occupied | std::rotl(occupied, 1) | std::rotr(occupied, 1);
+  // Evenly spread, the hits would leave those sectors empty in about one layer of exp(expected).
+  const float expected = float(hits) * float(std::popcount(~live)) / kSectors;
+  partial = expected > tuning::kSigmas * tuning::kSigmas / 2;
+}
+
+std::uint32_t occupied_sectors(int hits, std::span<const std::int32_t> bin_begin) {
+  std::uint32_t occupied = 0;
+  for (int sector = 0; hits > 0 && sector < Density::kSectors; ++sector) {
+    occupied |= std::uint32_t(hits_in(sector, Density::kSectors, hits, bin_begin) > 0) << sector;
+  }
+  return occupied;
+}
+
+}  // namespace unhelix
