@@ -92,7 +92,7 @@ def at_threshold(score: ArrayLike, pt: ArrayLike, threshold: float) -> dict[str,
     """The efficiency and the rejection of a given cut, each with its statistical error."""
     scores, sizes = _columns(score, pt)
     signal, weights, kept = sizes > SIGNAL_PT, TRACKED.weights(sizes), scores >= threshold
-    found = {}
+    found: dict[str, float] = {}
     for name, side, rows, right in (
         ("efficiency", "above", signal, kept),
         ("rejection", "below", ~signal, ~kept),

@@ -217,7 +217,7 @@ def _counts(rows: list[Any]) -> NDArray[Any]:
     if np.allclose(values[-1], squares, rtol=1e-9, atol=0):
         return values
     if len(rows) == 2:
-        return np.stack(effective_rate(*values, squares))
+        return np.stack(effective_rate(values[0], values[1], squares))
     sums = (each.sum(axis=-1, keepdims=True) for each in (values, squares))
     return np.maximum(values * effective_scale(*sums), 0)
 
