@@ -105,6 +105,10 @@ Tracker make_tracker(std::vector<Layer> layers, std::vector<Material> material, 
 void define(py::module_& module) {
   using py::arg;
   module.attr("MAX_POINTS") = Seeder::kMaxPoints;
+  // For unhelix._native, whose tracks stay on ACTS's whiteboard.
+  module.def("columns", [](const py::capsule& tracks, bool fitted) {
+    return to_columns(Tracks(*tracks.get_pointer<Tracks>()), fitted);
+  });
   py::class_<Layer>(module, "Layer")
       .def(py::init<bool, float, float, float, float, float, float, bool, float, float>());
   py::class_<Material>(module, "Material")

@@ -1,0 +1,33 @@
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Material = tuple[
+    Literal["cylinder", "disc"], float, tuple[float, ...], tuple[float, ...], float
+]
+
+TYPICAL_RESOLUTION: dict[str, tuple[float, float]]
+FIELD_STEPS: tuple[int, int]
+
+class ModuleLayer:
+    disc: bool
+    first: int
+    def box(self) -> tuple[float, float, float, float]: ...
+    def readout(self) -> dict[str, Any]: ...
+    def material(self, x0: float, grams: float, /) -> _Material | None: ...
+
+def group_modules(
+    volume: ArrayLike, layer: ArrayLike, rectangles: ArrayLike, pitch: ArrayLike, /
+) -> list[ModuleLayer]: ...
+def guessed_readout(is_pixel: bool, radius: float, /) -> dict[str, Any]: ...
+def module_around(outline: ArrayLike, /) -> tuple[list[float], ...]: ...
+def average_material(
+    disc: bool, position: float, edges: Sequence[float], slabs: ArrayLike, along_first: bool, /
+) -> _Material | None: ...
+def place(rectangles: ArrayLike, points: ArrayLike, /) -> NDArray[np.float32]: ...
+def sample_field(
+    field: Callable[[NDArray[np.float64]], ArrayLike], r_max: float, z_max: float, /
+) -> tuple[float, list[float], list[float], list[float], list[float], str]: ...
+def check_reach(r_end: float, z_low: float, z_high: float, r_max: float, z_max: float, /) -> str: ...
