@@ -2,10 +2,12 @@
 
 python -m benchmarks.run.production defaults
 python -m benchmarks.run.production workers [--events 200] [options of unhelix run]
+python -m benchmarks.run.production serial [--events 24] [options of unhelix run]
 python -m benchmarks.run.production memory [--events 1000] [options of unhelix run]
 """
 
 import argparse
+import contextlib
 import json
 import os
 import sys
@@ -52,7 +54,7 @@ def defaults(folder, events, options):
     for stage, seconds in stages.items():
         print(f"{stage:32} {seconds:6.2f} s")
     print(
-        f"{cost.wall:.0f} s on {summary['settings']['threads']} threads, {cost.cpu:.0f} CPU-s, "
+        f"{cost.wall:.0f} s on {summary['settings']['threads']} threads, {cost.cpu:.1f} CPU-s, "
         f"{cost.megabytes:.0f} MB; all but Pythia's and ACTS's stages: {1 - foreign / cost.cpu:.0%}"
     )
 
@@ -83,6 +85,24 @@ def workers(folder, events, options):
         sys.exit(1)
 
 
+def serial(folder, events, options):
+    """What the process that hands out the events spends on each, which no worker can take over."""
+    from unhelix.cli import main
+
+    def own_seconds(count, *more):
+        out, start = Path(tempfile.mkdtemp(dir=folder)), time.process_time()
+        with contextlib.redirect_stdout(None):
+            main(["run", "--quiet", f"--out={out}", f"--events={count}", "--workers=2", *more])
+        return time.process_time() - start, read_summary(out)
+
+    own_seconds(1, "--source=gun")  # imports, which a process pays once
+    (few, _), (many, summary) = (own_seconds(count, *options) for count in (2, events or 24))
+    each = (many - few) / (summary["events"] - 2)
+    spread = sum(summary["timing"]["seconds_per_event"].values())
+    print(f"for each event: {1000 * each:.0f} ms here and {1000 * spread:.0f} ms in the workers")
+    print(f"share that cannot be spread: {each / (each + spread):.1%}; once a run: {few:.1f} s")
+
+
 def memory(folder, events, options):
     for count in (10, events or 1000):
         cost = run(folder / str(count), "--events", count, "--threads", 1, *options)
@@ -90,7 +110,7 @@ def memory(folder, events, options):
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (defaults, workers, memory)}
+    measures = {each.__name__: each for each in (defaults, workers, serial, memory)}
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--events", type=int)

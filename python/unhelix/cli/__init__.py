@@ -4,6 +4,7 @@ Each module has `add_arguments(parser)` and `main(args)`, which may return an ex
 """
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -73,6 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "numpy" not in sys.modules:  # otherwise this is the user's own program, and stays as it is
         for name in _BLAS_THREADS:
             os.environ.setdefault(name, "1")
+        gc.set_threshold(10_000)  # imports make many objects, and next to no garbage
     arguments = sys.argv[1:] if argv is None else argv
     # As for diff, status 1 of `compare` is a verdict, which no failure may resemble.
     gives_verdict = "compare" in arguments[:1]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.acts.sources.events import GeneratedEvent
+from unhelix.acts.sources.particles import PARTICLE
 from unhelix.acts.stages.handles import Columns, eventColumn, readHandle, tableColumns
 from unhelix.acts.tables import arrowTable
 
@@ -18,7 +19,7 @@ _PHOTON = 22
 
 
 def generatedTable(event: GeneratedEvent, number: int) -> Any:
-    particles = np.concatenate(event.vertices)
+    particles = np.concatenate(event.vertices, dtype=PARTICLE)
     collision = np.arange(len(event.vertices)).repeat([len(each) for each in event.vertices])
     descent = {}
     for name in ("parent", "ancestor"):

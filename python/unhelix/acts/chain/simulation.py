@@ -17,6 +17,7 @@ from unhelix.acts.geometry.planes import misalignedSurfaces
 from unhelix.acts.geometry.tracker import builtDetectorOf
 from unhelix.acts.settings import LEAST_PARTICLE_PT, EventSettings
 from unhelix.acts.sources.events import EventSource
+from unhelix.acts.sources.particles import PARTICLE
 from unhelix.acts.stages.handles import writeHandle
 from unhelix.acts.stages.notes import notesOf
 from unhelix.errors import InputError
@@ -44,7 +45,7 @@ class EventSourceStage(acts.examples.IAlgorithm):
             event = event._replace(vertices=[v[np.isinf(v["flight"])] for v in event.vertices])
         self.table(context, generatedTable(event, context.eventNumber))
         vertices = event.vertices
-        particles = np.concatenate(vertices)
+        particles = np.concatenate(vertices, dtype=PARTICLE)
         momentum = np.linalg.norm(particles["momentum"], axis=1)
         columns = (
             np.repeat(np.arange(len(vertices)) + 1, [len(each) for each in vertices]),
@@ -55,10 +56,13 @@ class EventSourceStage(acts.examples.IAlgorithm):
         container, barcode = acts.examples.SimParticleContainer(), acts.examples.SimBarcode()
         species = {code: acts.PdgParticle(code) for code in np.unique(particles["pdg"]).tolist()}
         rows = zip(*(column.tolist() for column in columns), strict=True)
+        place, fourPosition = None, None
         for number, (vertex, pdg, charge, mass, position, direction, p) in enumerate(rows, 1):
             barcode.vertexPrimary, barcode.particle = vertex, number
             particle = acts.examples.SimParticle(barcode, species[pdg], charge, mass)
-            particle.fourPosition = acts.Vector4(*position)
+            if position != place:  # most particles start where the one before them did
+                place, fourPosition = position, acts.Vector4(*position)
+            particle.fourPosition = fourPosition
             particle.direction = acts.Vector3(*direction)
             particle.absoluteMomentum = p
             container.insert(particle)

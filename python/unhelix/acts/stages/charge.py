@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -224,6 +225,11 @@ def _deposits_and_momenta(hits: Any, index: NDArray[np.int64]) -> tuple[NDArray[
     return rows[:, 0], rows[:, 1:]
 
 
+@lru_cache(maxsize=1)  # a long run sets its stages up again for each range of events
+def _modules(trackingGeometry: Any, field: Any, sensors: Any, stated: bool) -> Modules:
+    return Modules(trackingGeometry, field, dict(sensors), stated=stated)
+
+
 def _stage(
     trackingGeometry: Any,
     field: Any,
@@ -232,7 +238,7 @@ def _stage(
 ) -> ClusterCharge:
     given = defaultSensors(trackingGeometry) if sensors is None else sensors
     by_volume = {volume: get(sensor) for volume, sensor in given.items()}
-    modules = Modules(trackingGeometry, field, by_volume, stated=sensors is not None)
+    modules = _modules(trackingGeometry, field, tuple(by_volume.items()), sensors is not None)
     return ClusterCharge(modules, by_volume, **options)
 
 
