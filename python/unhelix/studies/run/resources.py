@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from unhelix.acts.settings import ChainSettings
-from unhelix.batch.machine import usable_cores, usable_megabytes
+from unhelix.machine import usable_cores, usable_megabytes
 
 #: Charged particles of an inelastic collision, and of a typical hard process.
 PILEUP_PARTICLES, HARD_PARTICLES = 38, 100

@@ -1,6 +1,6 @@
 import pytest
 
-from unhelix.batch import machine
+from unhelix import machine
 
 
 @pytest.mark.parametrize(("stated", "cores"), [("3", 3), ("99", 8), ("0", 1), ("2(x4)", 8)])
