@@ -71,6 +71,11 @@ py::array_t<float> evidence(const Seeder& seeder, const Numbers& x, const Number
   return to_numpy(without_gil([&] { return seeder.find(points); }).evidence);
 }
 
+std::uint64_t scanned(const Seeder& seeder, const Numbers& x, const Numbers& y, const Numbers& z) {
+  const Points points = points_of(x, y, z);
+  return without_gil([&] { return seeder.find(points); }).scanned;
+}
+
 py::dict refit(const Seeder& seeder, const Numbers& x, const Numbers& y, const Numbers& z,
                const Indices& offsets, const Indices& hits, const Numbers& masses) {
   const Points points = points_of(x, y, z);
@@ -102,6 +107,12 @@ Tracker make_tracker(std::vector<Layer> layers, std::vector<Material> material, 
   return tracker;
 }
 
+Seeder::Method method_called(const std::string& name) {
+  if (name == "triplets") return Seeder::Method::triplets;
+  if (name == "scan") return Seeder::Method::scan;
+  throw std::invalid_argument("method must be triplets or scan, got " + name);
+}
+
 void define(py::module_& module) {
   using py::arg;
   module.attr("MAX_POINTS") = Seeder::kMaxPoints;
@@ -120,16 +131,19 @@ void define(py::module_& module) {
   py::class_<Seeder>(module, "Seeder")
       .def(py::init([](const Tracker& tracker, float field, float min_pt, bool displaced,
                        float max_d0, float max_z0, float beam_x, float beam_y, float beam_z,
-                       int threads, const std::string& simd, float min_probability) {
+                       int threads, const std::string& simd, float min_probability,
+                       const std::string& method) {
              return std::make_unique<Seeder>(
-                 tracker, Seeder::Config{field, min_pt, displaced, max_d0, max_z0, beam_x, beam_y,
-                                         beam_z, threads, choose_isa(simd), min_probability});
+                 tracker,
+                 Seeder::Config{field, min_pt, displaced, max_d0, max_z0, beam_x, beam_y, beam_z,
+                                threads, choose_isa(simd), min_probability, method_called(method)});
            }),
            arg("tracker"), py::kw_only(), arg("field"), arg("min_pt"), arg("displaced"),
            arg("max_d0"), arg("max_z0"), arg("beam_x"), arg("beam_y"), arg("beam_z"),
-           arg("threads"), arg("simd"), arg("min_probability"))
+           arg("threads"), arg("simd"), arg("min_probability"), arg("method"))
       .def("search", &search, arg("x"), arg("y"), arg("z"), arg("mass"))
       .def("evidence", &evidence)
+      .def("scanned", &scanned)
       .def("refit", &refit)
       .def("residuals", &residuals);
 }

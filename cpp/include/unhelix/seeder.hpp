@@ -42,6 +42,7 @@ struct Tracks {
   std::vector<float> evidence;    ///< behind `probability`, for training: if its least is 0
   std::size_t off_layer = 0;      ///< points that lie on no layer
   std::size_t capped = 0;         ///< searches that a cap on the work cut short
+  std::uint64_t scanned = 0;      ///< the bins of all trial helices of `Seeder::Method::scan`
 
   std::size_t size() const { return pt.size(); }
 };
@@ -49,6 +50,9 @@ struct Tracks {
 class Seeder {
  public:
   static constexpr std::size_t kMaxPoints = 20'000'000, kMaxTrackHits = 1000;
+
+  /// Where seeds come from: triplets of hits, or the peaks of a scan over trial helices.
+  enum class Method { triplets, scan };
 
   struct Config {
     float field;                               ///< along z at the centre, T
@@ -60,6 +64,7 @@ class Seeder {
     int threads = 1;                           ///< within one event; the result is the same
     Isa isa = choose_isa();                    ///< the result is the same
     float min_probability = 0.5f;              ///< that a track is one particle's
+    Method method = Method::triplets;
   };
 
   Seeder(const Tracker& tracker, const Config& config);

@@ -26,7 +26,8 @@ constexpr std::int32_t kHitsPerTask = 8192;
 
 }  // namespace
 
-Finder::Finder(const Geometry& geometry, const Seeder::Config& config, Plans& plans)
+Finder::Finder(const Geometry& geometry, const Seeder::Config& config, Plans& plans,
+               ScanPlans& scan_plans)
     : nominal_(geometry),
       geometry_(geometry),
       slid_geometry_(geometry),
@@ -34,6 +35,7 @@ Finder::Finder(const Geometry& geometry, const Seeder::Config& config, Plans& pl
       plans_(plans),
       team_(config.threads),
       workers_(config.threads),
+      scan_(scan_plans, team_, workers_),
       statistics_(geometry_, config),
       resolver_(geometry_, config, index_, workers_, statistics_) {}
 
@@ -71,6 +73,7 @@ Tracks Finder::attempt(const Points& points, float spread) {
   Tracks tracks = write_tracks(geometry_, config_, resolver_.finish(points));
   tracks.off_layer = off_layer;
   tracks.capped = capped_;
+  tracks.scanned = std::exchange(scan_.scanned, 0);
   return tracks;
 }
 
@@ -100,27 +103,36 @@ void Finder::iterate(std::size_t number) {
   if (std::exchange(searched_, true)) {
     dispatch(config_.isa, [&](auto isa) { drop_claimed<isa()>(geometry_, index_); });
   }
+  statistics_.begin_iteration(index_);
+  resolver_.begin_iteration(iteration);
   // A busy event shows which layers the caller has selected. A quiet one cannot.
   const Layout layout{index_.quiet() ? LayerSet().set() : index_.present, index_.quiet(),
                       iteration.starts_late ? statistics_.sliding() : Sliding::unknown};
-  const auto steps = plans_.steps(number, layout);
-  statistics_.begin_iteration(index_);
-  resolver_.begin_iteration(iteration);
-  for (const SeedingStep& step : *steps) {
-    search(iteration, step, &step == &steps->front());
-    resolver_.resolve_sure();
+  if (config_.method == Seeder::Method::scan) {
+    scan_.run(
+        layout.present, [&] { return search_in(geometry_, iteration); },
+        [&] { resolver_.resolve_sure(); });
+  } else {
+    const auto steps = plans_.steps(number, layout);
+    for (const SeedingStep& step : *steps) {
+      search(iteration, step, &step == &steps->front());
+      resolver_.resolve_sure();
+    }
   }
+  for (Worker& worker : workers_) capped_ += std::exchange(worker.capped, 0);
   resolver_.resolve_rest();
 }
 
-void Finder::search(const Iteration& iteration, const SeedingStep& step, bool first) {
+Search Finder::search_in(const Geometry& geometry, const Iteration& iteration) const {
   // Holes that are much commoner than this would leave tracks no score to tell them from chance.
   const float hole_score =
       std::clamp(std::log(statistics_.hole_rate()), tuning::kHoleScore, tuning::kHoleScore / 2);
-  const auto search_in = [&](const Geometry& geometry) {
-    return Search{geometry, config_, iteration, index_, statistics_.sliding(), hole_score};
-  };
-  const Search search = search_in(geometry_), slid_search = search_in(slid_geometry_);
+  return {geometry, config_, iteration, index_, statistics_.sliding(), hole_score};
+}
+
+void Finder::search(const Iteration& iteration, const SeedingStep& step, bool first) {
+  const Search search = search_in(geometry_, iteration),
+               slid_search = search_in(slid_geometry_, iteration);
   tasks_.clear();
   for (const LayerTriplets& triplets : step) {
     const std::uint32_t bins = worthwhile_bins(search, statistics_, triplets, first);
@@ -140,7 +152,6 @@ void Finder::search(const Iteration& iteration, const SeedingStep& step, bool fi
       follow_seeds<isa()>(search, *tasks_[i].triplets, worker);
     });
   });
-  for (Worker& worker : workers_) capped_ += std::exchange(worker.capped, 0);
 }
 
 }  // namespace unhelix

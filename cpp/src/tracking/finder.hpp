@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tracking/resolution/ambiguity.hpp"
+#include "tracking/seeds/scan.hpp"
 #include "tracking/team.hpp"
 
 namespace unhelix {
@@ -13,7 +14,8 @@ namespace unhelix {
 /// cost as much as the search.
 class Finder {
  public:
-  Finder(const Geometry& geometry, const Seeder::Config& config, Plans& plans);
+  Finder(const Geometry& geometry, const Seeder::Config& config, Plans& plans,
+         ScanPlans& scan_plans);
 
   /// The tracks of an event, fitted if there is a mass.
   Tracks find(const Points& points, std::optional<float> mass);
@@ -24,6 +26,7 @@ class Finder {
   void index(const Points& points);
   void set_resolutions(float spread);
   void iterate(std::size_t number);
+  Search search_in(const Geometry& geometry, const Iteration& iteration) const;
   void search(const Iteration& iteration, const SeedingStep& step, bool first);
 
   const Geometry& nominal_;
@@ -36,6 +39,7 @@ class Finder {
   Team team_;
   std::vector<Worker> workers_;  ///< One for each member of the team.
   std::vector<Task> tasks_;
+  Scan scan_;
   EventStatistics statistics_;
   AmbiguityResolver resolver_;
   std::size_t capped_ = 0;

@@ -96,7 +96,7 @@ struct Worker {
   std::vector<Candidate> candidates;  ///< The candidates of all its tasks.
   std::vector<TrackHit> hits;         ///< The hits of those candidates.
   std::size_t capped = 0;             ///< The searches that a cap on the work cut short.
-  Scratchpad seed_scratch, following_scratch;
+  Scratchpad ring_scratch, peak_scratch, seed_scratch, following_scratch;
 };
 
 /// Replace the worker's seeds by those of a task.

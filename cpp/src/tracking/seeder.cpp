@@ -18,7 +18,7 @@ struct Seeder::State {
 
   std::unique_ptr<Finder> borrow() {
     const std::lock_guard lock(mutex);
-    if (idle.empty()) return std::make_unique<Finder>(geometry, config, plans);
+    if (idle.empty()) return std::make_unique<Finder>(geometry, config, plans, scan_plans);
     auto finder = std::move(idle.back());
     idle.pop_back();
     return finder;
@@ -32,6 +32,7 @@ struct Seeder::State {
   const Geometry geometry;
   const Config config;
   Plans plans;
+  ScanPlans scan_plans;
   std::mutex mutex;
   std::vector<std::unique_ptr<Finder>> idle;
 };

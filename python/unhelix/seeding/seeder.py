@@ -47,6 +47,8 @@ class Seeder:
         min_probability: Least chance that a track is one particle's.
         alignment: Spread that misalignment adds to the hits' resolution, in mm: one number, or
             one for each of `detector.layers`.
+        method: Where seeds come from. "triplets" takes them from the hits, and is the faster.
+            "scan" unravels the hits for a grid of trial helices, and takes them from the peaks.
 
     Raises:
         InputError: If a setting is out of its range.
@@ -68,6 +70,7 @@ class Seeder:
         simd: str = SeederSettings.simd,
         min_probability: float = SeederSettings.min_probability,
         alignment: float | Sequence[float] = SeederSettings.alignment,
+        method: str = SeederSettings.method,
     ) -> None:
         given = dict(locals())
         if not isinstance(detector, Detector):

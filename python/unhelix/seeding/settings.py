@@ -36,6 +36,11 @@ class SeederSettings(Settings):
     alignment: float | tuple[float, ...] = setting(
         0.0, "spread that misalignment adds to the hits of all layers, or of each", unit="mm"
     )
+    method: str = setting(
+        "triplets",
+        "where seeds come from: triplets of hits, or the paper's scan of trial helices",
+        choices=("triplets", "scan"),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
