@@ -1,6 +1,7 @@
 """Our seeder beside ACTS's tuned GBTS and GridTriplet, in one sequencer on the same events.
 
-Times are the CPU time of a whole stage, Python included. With no part named, all but `quick` run.
+Times are CPU times from the measurements on, Python included. With no part named, all but
+`headline` and `quick` run.
 Make the Geant4 events first, with `python -m benchmarks.geant4`.
 """
 
@@ -16,6 +17,7 @@ from unhelix._core import supported_isas
 #: Each part, and the number of events that it takes by default.
 PARTS = {
     "prompt": (prompt.on_geant4, 6),
+    "headline": (prompt.headline, 6),
     "quick": (prompt.seeding_only, 6),
     "arrays": (arrays.on_arrays, 6),
     "electrons": (arrays.electrons, 400),
@@ -57,7 +59,7 @@ def main() -> None:
     print(f"{processor()}, {supported_isas()[-1]}, seed {args.seed}")
     keep_freed_memory()
     warnings.filterwarnings("ignore", ".*the cap on work")  # the tables count them
-    for name in args.parts or [name for name in PARTS if name != "quick"]:
+    for name in args.parts or [name for name in PARTS if name not in ("headline", "quick")]:
         part, events = PARTS[name]
         part(args.events or events, args.seed)
 

@@ -1,6 +1,6 @@
 """Our own entrants."""
 
-from typing import Any, Literal
+from typing import Any
 
 import acts
 
@@ -15,20 +15,20 @@ def helix(
     name: str = "helix",
     *,
     ckf: bool = False,
-    pixels: Literal["all", "stock"] | None = None,
+    pixels: float | None = None,
     triplets: bool = False,
     min_pt: float = MIN_PT,
     displaced: bool = False,
     **settings: Any,
 ) -> Entrant:
-    """`addHelixSeeding` on its own choice of space points, or on a peer's choice of `pixels`.
+    """`addHelixSeeding` on its own choice of space points, or on the `pixels` within that |z|.
 
     With `triplets` it is scored as the peers are, on the seeds that it hands to the CKF.
     """
 
     def add(s: Any, tracker: Tracker, prefix: str) -> None:
         common = {"minPt": min_pt, "displaced": displaced, "prefix": prefix}
-        points = pixels and add_pixel_points(s, tracker, prefix, stock=pixels == "stock")
+        points = add_pixel_points(s, tracker, prefix, reach=pixels) if pixels else None
         addHelixSeeding(
             s, tracker.geometry, tracker.field, spacePoints=points, **common, **settings
         )

@@ -26,16 +26,19 @@ COMMON = {"bFieldInZ": FIELD * acts.UnitConstants.T, "level": acts.logging.FATAL
 RING_GAP = 10.0  # mm between the module radii of two rings of a disc
 
 
-def add_pixel_points(s: Any, tracker: Tracker, prefix: str, *, stock: bool) -> str:
-    """Space points on all pixel layers, or on those of ACTS's stock selection."""
+def add_pixel_points(s: Any, tracker: Tracker, prefix: str, *, reach: float) -> str:
+    """Space points on the pixel layers that begin within this |z|."""
     layers = detectorFromGeometry(tracker.geometry).layers
-    near = tuple(each for each in layers if not stock or abs(each.z_min) < STOCK_SEEDING_REACH)
+    near = tuple(each for each in layers if min(abs(each.z_min), abs(each.z_max)) < reach)
     detector = Detector("selection", near)
     return addSpacePoints(s, tracker.geometry, detector, technologies=["pixel"], prefix=prefix)
 
 
 def add_ckf(s: Any, tracker: Tracker, prefix: str, **cuts: Any) -> None:
     """Parameters from `<prefix>seeds`, then the standard chain's track finding."""
+    whole = {}  # ACTS 47, on which the native stage is timed, has only seeds of three points
+    if acts.__version__[0] >= 48:
+        whole["spacePointSelection"] = ex.SeedSpacePointSelection.All
     s.addAlgorithm(
         ex.TrackParamsEstimationAlgorithm(
             level=acts.logging.FATAL,
@@ -44,7 +47,7 @@ def add_ckf(s: Any, tracker: Tracker, prefix: str, **cuts: Any) -> None:
             outputSeeds=f"{prefix}estimatedseeds",
             trackingGeometry=tracker.geometry,
             magneticField=tracker.field,
-            spacePointSelection=ex.SeedSpacePointSelection.All,
+            **whole,
             **INITIAL_UNCERTAINTY,
         )
     )
@@ -126,7 +129,7 @@ def gbts(name: str, tune: GbtsTune, *, decoy: bool = True, ckf: bool = False) ->
             json_file({"connections": connections}) as link_file,
         ):
             seeder = ex.GraphBasedSeedingAlgorithm(
-                inputSpacePoints=add_pixel_points(s, tracker, prefix, stock=False),
+                inputSpacePoints=add_pixel_points(s, tracker, prefix, reach=tune.reach),
                 inputClusters="clusters",
                 outputSeeds=f"{prefix}seeds",
                 trackingGeometry=tracker.geometry,
@@ -154,7 +157,9 @@ def add_triplets(s: Any, points: str, prefix: str, cuts: Json) -> None:
 
 def grid_triplet(name: str, cuts: Json, *, ckf: bool = False) -> Entrant:
     def add(s: Any, tracker: Tracker, prefix: str) -> None:
-        add_triplets(s, add_pixel_points(s, tracker, prefix, stock=True), prefix, cuts)
+        add_triplets(
+            s, add_pixel_points(s, tracker, prefix, reach=STOCK_SEEDING_REACH), prefix, cuts
+        )
         if ckf:
             add_ckf(s, tracker, prefix)
 

@@ -20,6 +20,7 @@ from benchmarks.seeding.contest.scores import (
 from unhelix import Seeder, detectors
 from unhelix._core import supported_isas
 from unhelix.acts import EventSettings
+from unhelix.acts.stages.stock import STOCK_SEEDING_REACH
 
 FAST, CONTAINER, SOFT = "helix, fast tracking", "helix, ACTS tracks", "helix, from 0.2 GeV"
 PEERS = ("GBTS", "GridTriplet, quick", "GridTriplet, efficient")
@@ -36,9 +37,9 @@ def _entrants(ckf: bool) -> list[Entrant]:
         helix(ckf=ckf),
         *_narrower(),
         helix("helix, as triplets", triplets=True),
-        helix("helix, GBTS's input", pixels="all", ckf=ckf),
-        helix("helix, GBTS's input, as triplets", pixels="all", triplets=True),
-        helix("helix, GridTriplet's input", pixels="stock"),
+        helix("helix, GBTS's input", pixels=tunes.ODD_GBTS.reach, ckf=ckf),
+        helix("helix, GBTS's input, as triplets", pixels=tunes.ODD_GBTS.reach, triplets=True),
+        helix("helix, GridTriplet's input", pixels=STOCK_SEEDING_REACH),
         helix(SOFT, min_pt=0.2),
         fast(FAST),
         fast(CONTAINER, container=True),
@@ -54,7 +55,7 @@ def _print_seeding(title: str, results: dict[str, Result], *, clutter: bool = Fa
     peer, rows = score(results["GBTS"]), {}
     for name, result in results.items():
         each = score(result, prompt(0.25 if name == SOFT else 1))
-        rows[name] = {"GBTS / stage": peer.ms / each.ms} | seeding_row(each)
+        rows[name] = {"GBTS over it": peer.ms / each.ms} | seeding_row(each)
         rows[name]["capped"] = capped(result) or None
         if clutter:
             rows[name]["5-7 hits, %"] = score(result, short).efficiency
@@ -64,20 +65,28 @@ def _print_seeding(title: str, results: dict[str, Result], *, clutter: bool = Fa
     print_table(f"{title}, {counts}" + " (0.25 GeV from 0.2)" * (SOFT in results), rows)
 
 
+def _chain_times(results: dict[str, Result]) -> dict[str, dict[str, float]]:
+    peer, stages = score(results["GBTS"]), results[CONTAINER].ms
+    theirs, ours, gil = peer.ms + peer.ckf_ms, stages.total(), stages["track container"]
+    rows = {
+        "space points, GBTS and the CKF, ms": theirs,
+        "ours, from the measurements to ACTS's track container, ms": ours,
+        "theirs / ours": theirs / ours,
+        "theirs / ours, to the table only": theirs / score(results[FAST]).ms,
+        "share of ours for which the container holds the GIL, %": 100 * gil / ours,
+    }
+    return {name: {"value": value} for name, value in rows.items()}
+
+
 def _print_chains(results: dict[str, Result]) -> None:
     tracked = {name: score(results[name]).track_efficiency for name in ("helix", *PEERS)}
     lead = tracked.pop("helix") - max(filter(None, tracked.values()))
-    peer = score(results["GBTS"])
-    stages = results[CONTAINER].ms
-    container = stages.total() - stages["space points"]
     rows = {
         "efficiency after the CKF, less the best peer's, points": lead,
         "our time from 0.2 GeV / from 0.9": score(results[SOFT]).ms / score(results["helix"]).ms,
-        "GBTS + CKF / fast tracking": (peer.ms + peer.ckf_ms) / score(results[FAST]).ms,
-        "space points to ACTS's track container, ms": container,
-        "GBTS + CKF / that": (peer.ms + peer.ckf_ms) / container,
     }
-    print_table("Whole chains", {name: {"value": value} for name, value in rows.items()})
+    rows = {name: {"value": value} for name, value in rows.items()}
+    print_table("Whole chains", rows | _chain_times(results))
     fits = {"CKF": results["helix"], "fast": results[FAST]}
     print_table("Fit above 1 GeV", {name: fit_quality(r, prompt()) for name, r in fits.items()})
 
@@ -108,12 +117,21 @@ def on_fatras(events: int, seed: int) -> None:
     print_table(f"With {LOST_HITS:.0%} of the points lost; particles with 8 left count", rows)
 
 
+def headline(events: int, seed: int) -> None:
+    """Only the rows of `prompt` that the README quotes."""
+    entrants = [helix(ckf=True), fast(FAST), fast(CONTAINER, container=True)]
+    entrants.append(gbts("GBTS", tunes.ODD_GBTS, ckf=True))
+    results = race(Geant4("ttbar", seed), events, entrants)
+    _print_seeding("Geant4", results)
+    print_table("Whole chains", _chain_times(results))
+
+
 def generic(events: int, seed: int) -> None:
     """FATRAS in ACTS's GenericDetector: `addHelixSeeding` with no settings, and the peers."""
     entrants = [
         helix(),
         *_narrower(),
-        helix("helix, GBTS's input", pixels="all"),
+        helix("helix, GBTS's input", pixels=tunes.GENERIC_GBTS.reach),
         gbts("GBTS", tunes.GENERIC_GBTS),
         grid_triplet("GridTriplet", tunes.GENERIC_TRIPLETS),
     ]

@@ -87,6 +87,15 @@ class _Reader:
         return Found(offsets, hits, points, candidates, tracks)
 
 
+class _Timed(TimedSequencer):
+    """Times ACTS's part of our track container apart from ours, which holds the GIL."""
+
+    def addAlgorithm(self, algorithm: Any) -> None:
+        super().addAlgorithm(algorithm)
+        if getattr(getattr(algorithm, "config", None), "outputTracks", "").endswith("_links"):
+            self._clock.mark(self.sequencer, self.label + "bare tracks")
+
+
 def keep_freed_memory() -> None:
     """Tell glibc not to hand memory back, so that no stage's time is that of fetching pages.
 
@@ -103,7 +112,7 @@ def race(sample: Fatras | Geant4, events: int, entrants: Sequence[Entrant]) -> d
     """Run all entrants in one single-threaded sequencer, after one more event to warm up."""
     s, clock = sample.sequencer(events), StageClock()
     warm_up: dict[str, float] = {}
-    clocked = TimedSequencer(s, clock)
+    clocked = _Timed(s, clock)
     results = {entrant.name: Result() for entrant in entrants}
     for entrant in entrants:
         clocked.label = entrant.prefix

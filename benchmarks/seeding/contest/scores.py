@@ -26,7 +26,9 @@ Mask = Any
 #: Picks the particles that count in an event, given all of them.
 Selection = Callable[[Columns], Mask]
 
+#: The race starts at the measurements, so each entrant pays for the space points that it asks for.
 SEEDING_STAGES = (
+    "space points",
     "helix seeding",
     "helix tracking",
     "GraphBasedSeedingAlgorithm",
@@ -67,7 +69,8 @@ def v0_daughters(particles: Columns) -> Mask:
 class Score:
     """Rates are in per cent, times in ms of CPU an event."""
 
-    ms: float  #: of the seeding stages; for fast tracking, of the whole stage
+    ms: float  #: from the measurements to the seeds, or to the table of fast tracking
+    points_ms: float  #: the part of that which ACTS takes to make the space points
     ckf_ms: float
     seeds: float  #: an event
     fakes: float
@@ -116,6 +119,7 @@ def score(result: Result, selection: Selection | None = None) -> Score:
     fakes = np.concatenate([each.fake for each in verdicts])
     return Score(
         sum(result.ms[stage] for stage in SEEDING_STAGES),
+        result.ms["space points"],
         result.ms["CKF"],
         len(fakes) / len(counted),
         100 * fakes.mean(),
@@ -154,7 +158,8 @@ def fit_quality(result: Result, selection: Selection) -> dict[str, float | None]
 
 def seeding_row(each: Score) -> dict[str, float | None]:
     return {
-        "stage, ms": each.ms,
+        "time, ms": each.ms,
+        "of it space points": each.points_ms or None,
         "seeds": round(each.seeds),
         "efficiency, %": each.efficiency,
         "worst eta bin, %": each.worst_eta_bin,
