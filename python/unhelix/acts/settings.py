@@ -151,6 +151,11 @@ class ChainSettings(EventSettings):
     threads: int = setting(1, "events processed at once", within=(1, math.inf))
     detector: str = setting("odd", "odd, trackml, or a file that describes the detector")
     field_map: str | None = setting(None, "file with the field in (r, z), as ACTS writes it")
+    method: str = setting(
+        SeederSettings.method,
+        "where our seeds come from: triplets of hits, or the paper's scan of trial helices",
+        choices=("triplets", "scan"),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -168,6 +173,10 @@ class ChainSettings(EventSettings):
         if self.seeder != "helix" and (self.displaced or self.tracking == "fast"):
             need = "displaced" if self.displaced else "tracking = 'fast'"
             raise InputError(f"{need} needs seeder = 'helix', got {self.seeder!r}")
+        if self.seeder != "helix" and self.method != SeederSettings.method:
+            raise InputError(
+                f"method = {self.method!r} needs seeder = 'helix', got {self.seeder!r}"
+            )
         if self.least_simulated_pt > self.min_pt:
             raise InputError(
                 f"particle_min_pt must not exceed the min_pt of {self.min_pt} GeV, down to which "

@@ -88,6 +88,22 @@ def test_an_empty_event_gives_no_tracks(tracking):
     assert {len(column) for column in (*event.tracks.values(), *event.points.values())} == {0}
 
 
+@pytest.mark.parametrize("tracking", ["ckf", "fast"])
+def test_the_scan_seeds_either_tracking(tracking, monkeypatch):
+    methods, search = [], Seeder.search
+
+    def watched(seeder, *hits, **options):
+        methods.append(seeder.settings.method)
+        return search(seeder, *hits, **options)
+
+    monkeypatch.setattr(Seeder, "search", watched)
+    (event,), _ = run(replace(PIONS, tracking=tracking, method="scan", pid=False), 1)
+    assert set(methods) == {"scan"}
+    assert found(event, event.particles["n_measurements"] >= 9).mean() > 0.95
+    with pytest.raises(ValueError, match="method = 'scan' needs seeder = 'helix'"):
+        ChainSettings(method="scan", seeder="triplet")
+
+
 def test_hits_lie_on_helices_only_without_material():
     def worst_kink(interactions):
         kept = []

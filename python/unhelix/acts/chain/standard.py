@@ -137,15 +137,14 @@ class Chain:
         """Returns the keys of the tracks, as `addDedxPid` names them but without the prefix."""
         settings, detector = self.settings, (self.geometry, self.field)
         common: dict[str, Any] = {"minPt": settings.min_pt, "prefix": prefix}
+        finder: dict[str, Any] = {"displaced": settings.displaced, "method": settings.method}
         if settings.tracking == "fast":
             common["outputTracks"] = f"{prefix}tracks" if container else None
-            addHelixTracking(s, *detector, displaced=settings.displaced, **common)
+            addHelixTracking(s, *detector, **finder, **common)
             keys = {"tracks": "helix_tracks", "spacePoints": "spacepoints"}
         else:
             if settings.seeder == "helix":
-                addHelixSeeding(
-                    s, *detector, displaced=settings.displaced, electrons=True, **common
-                )
+                addHelixSeeding(s, *detector, electrons=True, **finder, **common)
             else:
                 addStockSeeding(s, *detector, fieldInZ=self._field_in_z, **common)
             filtered = settings.filter  # for both sides of the comparison

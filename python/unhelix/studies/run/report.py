@@ -223,6 +223,7 @@ def simulated(s: ChainSettings, events: int) -> dict[str, str]:
     steps = {
         "the cluster filter": s.filter,
         f"{s.seeder} seeding above {s.min_pt:g} GeV": True,
+        "seeds from the scan of trial helices": s.method == "scan",
         "a displaced search": s.displaced,
         "unhelix's fit" if s.tracking == "fast" else "ACTS's combinatorial Kalman filter": True,
         "dE/dx": s.pid,
