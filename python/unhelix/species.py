@@ -30,6 +30,15 @@ def is_heavy_flavour(pdg: ArrayLike) -> NDArray[np.bool_]:
     code = np.abs(pdg)
     heaviest_quark = np.maximum(code // 1000 % 10, code // 100 % 10)
     return np.asarray((code == 15) | (np.isin(heaviest_quark, (4, 5)) & (code < 10**6)))
+#: Their masses and charges, so that a job which needs no others does not load `particle`.
+_USUAL = {
+    11: (0.00051099895069, -1.0),
+    13: (0.1056583755, -1.0),
+    211: (0.13957039, 1.0),
+    321: (0.493677, 1.0),
+    2212: (0.93827208943, 1.0),
+    1000010020: (1.8761239303, 1.0),
+}
 
 
 def mass_and_charge(species: Species) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -41,9 +50,11 @@ def mass_and_charge(species: Species) -> tuple[NDArray[np.float64], NDArray[np.f
 
 @cache
 def _look_up(species: Any) -> tuple[float, float]:
+    code = PDG_CODES.get(species.lower(), 0) if isinstance(species, str) else species
+    if code in _USUAL:
+        return _USUAL[code]
     from particle import InvalidParticle, Particle, ParticleNotFound
 
-    code = PDG_CODES.get(species.lower(), 0) if isinstance(species, str) else species
     try:
         found = Particle.from_pdgid(code)
         if found.pdgid == code and found.mass and found.charge:

@@ -4,6 +4,7 @@ Each module has `add_arguments(parser)` and `main(args)`, which may return an ex
 """
 
 import argparse
+import atexit
 import gc
 import os
 import signal
@@ -75,6 +76,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name in _BLAS_THREADS:
             os.environ.setdefault(name, "1")
         gc.set_threshold(10_000)  # imports make many objects, and next to no garbage
+        atexit.register(gc.freeze)  # nor need they be searched for any as the process ends
     arguments = sys.argv[1:] if argv is None else argv
     # As for diff, status 1 of `compare` is a verdict, which no failure may resemble.
     gives_verdict = "compare" in arguments[:1]
