@@ -96,5 +96,6 @@ if(UNHELIX_PYTHON)
   # NO_EXTRAS: link-time optimisation would mix code of different instruction sets.
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   target_link_libraries(_core PRIVATE kernels)
+  target_include_directories(_core PRIVATE cpp/src)
   install(TARGETS _core DESTINATION unhelix COMPONENT python)
 endif()

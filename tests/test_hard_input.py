@@ -100,8 +100,8 @@ def find(request):
     return run
 
 
-@pytest.mark.parametrize("field", [0.0, np.nan])
-def test_field_that_bends_nothing_is_refused(find, field):
+@pytest.mark.parametrize("field", [0.01, np.nan])
+def test_field_that_is_neither_none_nor_enough_to_bend_is_refused(find, field):
     with pytest.raises(InputError, match="field must"):
         find(MUON, field=field)
 

@@ -5,13 +5,14 @@
 #include <optional>
 
 #include "bindings.hpp"
+#include "tracking/resolution/probability.hpp"
 
 namespace unhelix::bindings {
 namespace {
 
 /// The fields of `unhelix.seeding.Candidates`, in their order. All arrays share one owner, since
 /// making them takes as long as finding a few tracks.
-py::dict to_columns(Tracks&& tracks, bool fitted) {
+py::dict to_columns(Tracks&& tracks, bool fitted, bool timed) {
   auto* t = new Tracks(std::move(tracks));
   const py::capsule owner(t, [](void* p) { delete static_cast<Tracks*>(p); });
   const auto flat = [&]<class T>(const std::vector<T>& values) {
@@ -47,52 +48,81 @@ py::dict to_columns(Tracks&& tracks, bool fitted) {
   columns["n_off_layer"] = t->off_layer;
   columns["n_capped"] = t->capped;
   columns["outliers"] = fitted ? flags(t->outliers) : none;
+  columns["layers"] = flat(t->layers);
+  columns["merged"] = flags(t->merged);
+  columns["t0"] = timed ? flat(t->t0) : none;
+  columns["sigma_t0"] = timed ? flat(t->sigma_t0) : none;
   return columns;
 }
 
 using Numbers = Array<float>;
 using Indices = Array<std::int32_t>;
 
-Points points_of(const Numbers& x, const Numbers& y, const Numbers& z) {
-  return {column(x, "x"), column(y, "y", x.size()), column(z, "z", x.size())};
-}
+/// An event, and the arrays that it views. `own` has the optional columns of `Points` by name.
+struct Event {
+  Event(const Numbers& x, const Numbers& y, const Numbers& z, const py::kwargs& own)
+      : points{column(x, "x"), column(y, "y", x.size()), column(z, "z", x.size())},
+        timed(own.contains("sigma_t")) {
+    const auto view = [&](const char* name) -> std::span<const float> {
+      if (!own.contains(name)) return {};
+      return column(arrays.emplace_back(own[name].cast<Numbers>()), name, x.size());
+    };
+    points.sigma_u = view("sigma_u"), points.sigma_v = view("sigma_v");
+    points.angle = view("angle"), points.t = view("t"), points.sigma_t = view("sigma_t");
+    if (arrays.size() != own.size()) throw py::type_error("a column of the hits is unknown");
+  }
+
+  std::vector<Numbers> arrays;
+  Points points;
+  bool timed;
+};
 
 py::dict search(const Seeder& seeder, const Numbers& x, const Numbers& y, const Numbers& z,
-                std::optional<float> mass) {
-  const Points points = points_of(x, y, z);
-  return to_columns(
-      without_gil([&] { return mass ? seeder.fit(points, *mass) : seeder.find(points); }),
-      mass.has_value());
+                std::optional<float> mass, const py::kwargs& own) {
+  const Event event(x, y, z, own);
+  return to_columns(without_gil([&] {
+                      return mass ? seeder.fit(event.points, *mass) : seeder.find(event.points);
+                    }),
+                    mass.has_value(), event.timed);
 }
 
 py::array_t<float> evidence(const Seeder& seeder, const Numbers& x, const Numbers& y,
-                            const Numbers& z) {
-  const Points points = points_of(x, y, z);
-  return to_numpy(without_gil([&] { return seeder.find(points); }).evidence);
+                            const Numbers& z, const py::kwargs& own) {
+  const Event event(x, y, z, own);
+  return to_numpy(without_gil([&] { return seeder.find(event.points); }).evidence);
 }
 
 std::uint64_t scanned(const Seeder& seeder, const Numbers& x, const Numbers& y, const Numbers& z) {
-  const Points points = points_of(x, y, z);
-  return without_gil([&] { return seeder.find(points); }).scanned;
+  const Event event(x, y, z, {});
+  return without_gil([&] { return seeder.find(event.points); }).scanned;
+}
+
+py::array_t<std::int32_t> layers_of(const Seeder& seeder, const Numbers& x, const Numbers& y,
+                                    const Numbers& z) {
+  const Event event(x, y, z, {});
+  return to_numpy(without_gil([&] { return seeder.layers_of(event.points); }));
 }
 
 py::dict refit(const Seeder& seeder, const Numbers& x, const Numbers& y, const Numbers& z,
-               const Indices& offsets, const Indices& hits, const Numbers& masses) {
-  const Points points = points_of(x, y, z);
-  const HitLists lists{column(offsets, "offsets"), column(hits, "hits")};
+               const Indices& offsets, const Indices& hits, const Array<std::uint8_t>& merged,
+               const Numbers& masses, const py::kwargs& own) {
+  const Event event(x, y, z, own);
+  const HitLists lists{column(offsets, "offsets"), column(hits, "hits"), column(merged, "merged")};
   const auto each = column(masses, "mass");
-  return to_columns(without_gil([&] { return seeder.refit(points, lists, each); }), true);
+  return to_columns(without_gil([&] { return seeder.refit(event.points, lists, each); }), true,
+                    event.timed);
 }
 
 py::dict residuals(const Seeder& seeder, const Numbers& x, const Numbers& y, const Numbers& z,
                    const Indices& offsets, const Indices& hits, float mass,
-                   const Numbers& extra_variances) {
+                   const Numbers& extra_variances, const py::kwargs& own) {
   using namespace py::literals;
-  const Points points = points_of(x, y, z);
+  const Event event(x, y, z, own);
   const HitLists lists{column(offsets, "offsets"), column(hits, "hits")};
   const auto extra = column(extra_variances, "extra_variances");
-  Tracks t = without_gil([&] { return seeder.residuals(points, lists, mass, extra); });
-  return py::dict("layers"_a = to_numpy(std::move(t.layers)),
+  Tracks t = without_gil([&] { return seeder.residuals(event.points, lists, mass, extra); });
+  return py::dict("hits"_a = to_numpy(std::move(t.hits)),
+                  "layers"_a = to_numpy(std::move(t.layers)),
                   "residuals"_a = to_numpy(std::move(t.residuals)));
 }
 
@@ -116,12 +146,16 @@ Seeder::Method method_called(const std::string& name) {
 void define(py::module_& module) {
   using py::arg;
   module.attr("MAX_POINTS") = Seeder::kMaxPoints;
+  std::vector<std::string_view> inputs;
+  for (const Input& input : kInputs) inputs.push_back(input.name);
+  module.attr("EVIDENCE") = inputs;
   // For unhelix._native, whose tracks stay on ACTS's whiteboard.
   module.def("columns", [](const py::capsule& tracks, bool fitted) {
-    return to_columns(Tracks(*tracks.get_pointer<Tracks>()), fitted);
+    const Tracks& found = *tracks.get_pointer<Tracks>();
+    return to_columns(Tracks(found), fitted, !found.t0.empty());
   });
   py::class_<Layer>(module, "Layer")
-      .def(py::init<bool, float, float, float, float, float, float, bool, float, float>());
+      .def(py::init<bool, float, float, float, float, float, float, bool, float, float, float>());
   py::class_<Material>(module, "Material")
       .def(py::init<bool, float, std::vector<float>, std::vector<float>, float>());
   py::class_<FieldMap>(module, "FieldMap")
@@ -132,18 +166,19 @@ void define(py::module_& module) {
       .def(py::init([](const Tracker& tracker, float field, float min_pt, bool displaced,
                        float max_d0, float max_z0, float beam_x, float beam_y, float beam_z,
                        int threads, const std::string& simd, float min_probability,
-                       const std::string& method) {
+                       const std::string& method, std::optional<float> max_t0) {
              return std::make_unique<Seeder>(
-                 tracker,
-                 Seeder::Config{field, min_pt, displaced, max_d0, max_z0, beam_x, beam_y, beam_z,
-                                threads, choose_isa(simd), min_probability, method_called(method)});
+                 tracker, Seeder::Config{field, min_pt, displaced, max_d0, max_z0, beam_x, beam_y,
+                                         beam_z, threads, choose_isa(simd), min_probability,
+                                         method_called(method), max_t0.value_or(INFINITY)});
            }),
            arg("tracker"), py::kw_only(), arg("field"), arg("min_pt"), arg("displaced"),
            arg("max_d0"), arg("max_z0"), arg("beam_x"), arg("beam_y"), arg("beam_z"),
-           arg("threads"), arg("simd"), arg("min_probability"), arg("method"))
+           arg("threads"), arg("simd"), arg("min_probability"), arg("method"), arg("max_t0"))
       .def("search", &search, arg("x"), arg("y"), arg("z"), arg("mass"))
       .def("evidence", &evidence)
       .def("scanned", &scanned)
+      .def("layers_of", &layers_of)
       .def("refit", &refit)
       .def("residuals", &residuals);
 }

@@ -254,7 +254,7 @@ def test_one_seeder_serves_several_threads_and_survives_pickling(busy):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("field", 0), ("min_pt", -1), ("max_d0", np.nan), ("threads", 1.5)]
+    ("name", "value"), [("field", 0.01), ("min_pt", -1), ("max_d0", np.nan), ("threads", 1.5)]
 )
 def test_bad_setting_is_named_with_its_value(name, value):
     with pytest.raises(ValueError, match=f"{name} must .* got {value}"):

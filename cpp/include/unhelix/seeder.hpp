@@ -1,8 +1,9 @@
-// Track finding by helix unraveling, with trial helices taken from the hits.
+// The track finder and its fit.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <span>
 #include <vector>
@@ -12,37 +13,53 @@
 
 namespace unhelix {
 
-/// The space points of one event, mm.
+/// The hits of one event. All columns but x, y and z may be empty, or NaN for some hits.
+///
+/// With an angle of 0, u is the direction of rising azimuth, and v runs along +z on a cylinder and
+/// outward on a disc. A single strip is a hit at its centre, with sigma_v = length / sqrt(12).
 struct Points {
-  std::span<const float> x, y, z;
+  std::span<const float> x, y, z;  ///< The places, in mm.
+  /// The errors across the strip and along it, in mm. The default is the layer's resolution.
+  std::span<const float> sigma_u = {}, sigma_v = {};
+  std::span<const float> angle = {};  ///< By this the strip is turned from v toward u, in rad.
+  std::span<const float> t = {}, sigma_t = {};  ///< The times and their errors, in ns.
 };
 
 /// The hits of tracks to fit: track i has hits[offsets[i]..offsets[i + 1]), in any order.
 struct HitLists {
   std::span<const std::int32_t> offsets, hits;
+  std::span<const std::uint8_t> merged = {};  ///< Optional, and as in `Tracks`.
 };
 
 /// Tracks in columns. Parameters are at the closest approach to the beam, signed as in ACTS.
 struct Tracks {
-  std::vector<std::int32_t> offsets{0};  ///< track i holds hits[offsets[i]..offsets[i + 1])
-  std::vector<std::int32_t> hits;        ///< indices of points, inside out; none is used twice
-  std::vector<std::uint8_t> layers;      ///< the layer of each of `hits`, counted inside out
-  std::vector<float> slides;             ///< how far each, if a stereo point, slid along its strips
-  std::vector<std::uint8_t> outliers;    ///< after a fit, whether each has no weight
-  std::vector<float> residuals;          ///< see `Seeder::residuals`
-  std::vector<std::int32_t> seeds;       ///< three a track: sure hits on distinct layers
-  std::vector<float> pt, eta, phi, d0, z0, chi2;
-  std::vector<std::int8_t> charge;
-  std::vector<std::int32_t> ndf;
-  std::vector<float> probability;        ///< that the track is one particle's
-  std::vector<std::int32_t> n_holes;     ///< layers that it crosses, between its hits, without one
-  std::vector<std::int32_t> n_outliers;  ///< hits that the fit gave no weight
-  std::vector<std::uint8_t> displaced;
-  std::vector<float> covariance;  ///< after a fit, 25 a track: d0, z0, phi, theta, q/p
-  std::vector<float> evidence;    ///< behind `probability`, for training: if its least is 0
-  std::size_t off_layer = 0;      ///< points that lie on no layer
-  std::size_t capped = 0;         ///< searches that a cap on the work cut short
-  std::uint64_t scanned = 0;      ///< the bins of all trial helices of `Seeder::Method::scan`
+  std::vector<std::int32_t> offsets{0};  ///< Track i holds hits[offsets[i]..offsets[i + 1]).
+  std::vector<std::int32_t> hits;        ///< Indices of points, inside out. None is used twice.
+  // For each of `hits`.
+  std::vector<std::uint8_t> layers;    ///< Its layer, as a place in `Tracker::layers`.
+  std::vector<float> slides;           ///< How far it has slid, if it is a stereo point, in mm.
+  std::vector<std::uint8_t> merged;    ///< Another track crossed it too, so the fit trusts it less.
+  std::vector<std::uint8_t> outliers;  ///< After a fit, whether it has no weight.
+  std::vector<float> residuals;        ///< See `Seeder::residuals`.
+  // For each track.
+  std::vector<std::int32_t>
+      seeds;                    ///< Three sure hits on distinct layers, to start ACTS's CKF from.
+  std::vector<float> pt;        ///< The transverse momentum in GeV, or NaN without a field.
+  std::vector<float> eta, phi;  ///< The direction.
+  std::vector<float> d0, z0;    ///< The impact parameters, in mm.
+  std::vector<float> t0, sigma_t0;    ///< The time and its error in ns, if the hits have `sigma_t`.
+  std::vector<float> chi2;            ///< The chi2 of the hits.
+  std::vector<std::int8_t> charge;    ///< The sign of the charge, or 0 without a field.
+  std::vector<std::int32_t> ndf;      ///< The degrees of freedom of the chi2.
+  std::vector<float> probability;     ///< The probability that the track is one particle's.
+  std::vector<std::int32_t> n_holes;  ///< The layers that it crosses between its hits without one.
+  std::vector<std::int32_t> n_outliers;  ///< The hits that the fit gave no weight.
+  std::vector<std::uint8_t> displaced;   ///< In a displaced search, it does not start at the beam.
+  std::vector<float> covariance;  ///< After a fit, 5 by 5 numbers, of d0, z0, phi, theta and q/p.
+  std::vector<float> evidence;    ///< If `min_probability` is 0, the inputs behind `probability`.
+  std::size_t off_layer = 0;      ///< The number of points that lie on no layer.
+  std::size_t capped = 0;         ///< The number of searches that a cap on the work cut short.
+  std::uint64_t scanned = 0;      ///< The bins of all trial helices of `Seeder::Method::scan`.
 
   std::size_t size() const { return pt.size(); }
 };
@@ -55,16 +72,18 @@ class Seeder {
   enum class Method { triplets, scan };
 
   struct Config {
-    float field;                               ///< along z at the centre, T
-    float min_pt = 0.9f;                       ///< GeV
-    bool displaced = false;                    ///< also search without the beam constraint
-    float max_d0 = 3;                          ///< of a prompt track, mm
-    float max_z0 = 200;                        ///< half length of the beam region, mm
-    float beam_x = 0, beam_y = 0, beam_z = 0;  ///< centre of the beam region, mm
-    int threads = 1;                           ///< within one event; the result is the same
-    Isa isa = choose_isa();                    ///< the result is the same
-    float min_probability = 0.5f;              ///< that a track is one particle's
-    Method method = Method::triplets;
+    float field;             ///< Bz at the centre in T, or 0 for straight tracks.
+    float min_pt = 0.9f;     ///< The least pT in GeV. It also sets the scattering.
+    bool displaced = false;  ///< Also search without the beam constraint.
+    float max_d0 = 3;        ///< The largest |d0| of a prompt track, in mm.
+    float max_z0 = 200;      ///< The half length of the beam region, in mm.
+    float beam_x = 0, beam_y = 0, beam_z = 0;  ///< The centre of the beam region, in mm.
+    int threads = 1;                   ///< The threads within one event. The result is the same.
+    Isa isa = choose_isa();            ///< The instruction set. The result is the same.
+    float min_probability = 0.5f;      ///< The least probability of a track that is returned.
+    Method method = Method::triplets;  ///< Where seeds come from.
+    /// Hits and tracks that are further out of time than this, in ns, are dropped.
+    float max_t0 = std::numeric_limits<float>::infinity();
   };
 
   Seeder(const Tracker& tracker, const Config& config);
@@ -74,7 +93,8 @@ class Seeder {
   /// finite, of unequal length, or more than kMaxPoints.
   Tracks find(const Points& points) const;
 
-  /// As `find`, then fit every track for a particle of this mass in GeV.
+  /// As `find`, then fit every track for a particle of this mass in GeV. Those that the fit puts
+  /// clearly beyond `min_pt`, `max_d0` or `max_z0` are dropped.
   Tracks fit(const Points& points, float mass) const;
 
   /// Fit given hits, with one mass for all tracks or one for each. What only a search tells is left
@@ -84,9 +104,12 @@ class Seeder {
   /// As `refit`, but no hit is an outlier, and each gets four `residuals`: in u and in v, its
   /// offset from the track of the other hits over the variance of that offset; then one over each
   /// variance.
-  /// `extra_variances`, in mm^2, and the result's `layers` follow the order of `Tracker::layers`.
+  /// `extra_variances`, in mm^2, follow the order of `Tracker::layers`.
   Tracks residuals(const Points& points, const HitLists& lists, float mass,
                    std::span<const float> extra_variances) const;
+
+  /// The layer of each point, as a place in `Tracker::layers`, or -1 if it lies on none.
+  std::vector<std::int32_t> layers_of(const Points& points) const;
 
  private:
   struct State;

@@ -18,6 +18,7 @@ struct Field {
   std::array<float, 2> at(float r, float z) const;
 
   bool uniform = true;                     ///< There is no map.
+  bool none = false;                       ///< There is no field at all, and tracks are straight.
   bool sketch = false;                     ///< The field is known only on the axis.
   int r_nodes = 0, z_nodes = 0;            ///< The number of nodes in r and in z.
   float z_min = 0;                         ///< The z of the first nodes, in mm.

@@ -173,33 +173,52 @@ inline Floats look_up(const std::array<float, 32>& table, Ints at) {
 #endif
 }
 
+/// In each group of four lanes: lanes `a` and `b` of `low`, then lanes `c` and `d` of `high`.
+template <int a, int b, int c, int d>
+inline Floats shuffle(Floats low, Floats high) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    constexpr int kFrom[] = {a, b, kLanes + c, kLanes + d};
+    return __builtin_shufflevector(low, high, (kLane / 4 * 4 + kFrom[kLane % 4])...);
+  }(std::make_integer_sequence<int, kLanes>());
+}
+
+/// Transpose each block of four lanes of four vectors.
+inline std::array<Floats, 4> transpose_blocks(Floats a, Floats b, Floats c, Floats d) {
+  const Floats xy_ab = shuffle<0, 1, 0, 1>(a, b), xy_cd = shuffle<0, 1, 0, 1>(c, d);
+  const Floats zw_ab = shuffle<2, 3, 2, 3>(a, b), zw_cd = shuffle<2, 3, 2, 3>(c, d);
+  return {shuffle<0, 2, 0, 2>(xy_ab, xy_cd), shuffle<1, 3, 1, 3>(xy_ab, xy_cd),
+          shuffle<0, 2, 0, 2>(zw_ab, zw_cd), shuffle<1, 3, 1, 3>(zw_ab, zw_cd)};
+}
+
 /// The four floats at each `row(lane)`, as four vectors. Several times faster than gathers.
 template <class Row>
 inline std::array<Floats, 4> transpose(Row&& row) {
+  const auto rows = [&](int i) -> Floats {
 #if defined(__AVX512F__)
-  const auto rows = [&](int i) {
     __m512 v = _mm512_maskz_broadcast_f32x4(0xffff, _mm_loadu_ps(row(i)));
     v = _mm512_mask_broadcast_f32x4(v, 0x00f0, _mm_loadu_ps(row(i + 4)));
     v = _mm512_mask_broadcast_f32x4(v, 0x0f00, _mm_loadu_ps(row(i + 8)));
     return _mm512_mask_broadcast_f32x4(v, 0xf000, _mm_loadu_ps(row(i + 12)));
-  };
-#define UNHELIX_SHUFFLE(a, b, order) _mm512_maskz_shuffle_ps(0xffff, a, b, order)
 #elif defined(__AVX2__)
-  const auto rows = [&](int i) { return _mm256_loadu2_m128(row(i + 4), row(i)); };
-#define UNHELIX_SHUFFLE _mm256_shuffle_ps
-#endif
-#if defined(UNHELIX_SHUFFLE)
-  const Floats a = rows(0), b = rows(1), c = rows(2), d = rows(3);
-  const Floats xy_ab = UNHELIX_SHUFFLE(a, b, 0x44), xy_cd = UNHELIX_SHUFFLE(c, d, 0x44);
-  const Floats z_ab = UNHELIX_SHUFFLE(a, b, 0xee), z_cd = UNHELIX_SHUFFLE(c, d, 0xee);
-  return {UNHELIX_SHUFFLE(xy_ab, xy_cd, 0x88), UNHELIX_SHUFFLE(xy_ab, xy_cd, 0xdd),
-          UNHELIX_SHUFFLE(z_ab, z_cd, 0x88), UNHELIX_SHUFFLE(z_ab, z_cd, 0xdd)};
-#undef UNHELIX_SHUFFLE
+    return _mm256_loadu2_m128(row(i + 4), row(i));
 #else
-  const float *a = row(0), *b = row(1), *c = row(2), *d = row(3);
-  return {Floats{a[0], b[0], c[0], d[0]}, Floats{a[1], b[1], c[1], d[1]},
-          Floats{a[2], b[2], c[2], d[2]}, Floats{a[3], b[3], c[3], d[3]}};
+    return load(row(i));
 #endif
+  };
+  return transpose_blocks(rows(0), rows(1), rows(2), rows(3));
+}
+
+/// The reverse: store each lane of four vectors as four floats at `row(lane)`.
+template <class Row>
+inline void store_transposed(const std::array<Floats, 4>& columns, Row&& row) {
+  using Block = float __attribute__((vector_size(16)));
+  const auto rows = transpose_blocks(columns[0], columns[1], columns[2], columns[3]);
+  [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    const auto put = [&](int lane, Block block) { std::memcpy(row(lane), &block, sizeof block); };
+    (put(kLane, __builtin_shufflevector(rows[kLane % 4], rows[kLane % 4], kLane / 4 * 4,
+                                        kLane / 4 * 4 + 1, kLane / 4 * 4 + 2, kLane / 4 * 4 + 3)),
+     ...);
+  }(std::make_integer_sequence<int, kLanes>());
 }
 
 namespace detail {

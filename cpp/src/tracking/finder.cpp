@@ -1,13 +1,15 @@
 #include "tracking/finder.hpp"
 
 #include <algorithm>
-#include <stdexcept>
-#include <string>
+
 #include <utility>
 
+#include "tracking/checks.hpp"
 #include "tracking/fit/fit.hpp"
+#include "tracking/geometry/resolutions.hpp"
 #include "tracking/output.hpp"
 #include "tracking/seeds/yield.hpp"
+#include "tracking/timing.hpp"
 #include "tracking/tuning.hpp"
 
 namespace unhelix {
@@ -15,14 +17,6 @@ namespace {
 
 /// The most middle hits of one task, which bounds its memory and lets threads share a layer.
 constexpr std::int32_t kHitsPerTask = 8192;
-
-[[noreturn]] void refuse_non_finite(const Points& p) {
-  std::size_t i = 0;
-  while (std::isfinite(p.x[i]) && std::isfinite(p.y[i]) && std::isfinite(p.z[i])) ++i;
-  throw std::invalid_argument("coordinates must be finite, but hit " + std::to_string(i) +
-                              " is at (" + std::to_string(p.x[i]) + ", " + std::to_string(p.y[i]) +
-                              ", " + std::to_string(p.z[i]) + ")");
-}
 
 }  // namespace
 
@@ -43,13 +37,13 @@ Finder::Finder(const Geometry& geometry, const Seeder::Config& config, Plans& pl
 // event as no track at all. The event is then searched again with wider tolerances, for as long as
 // that explains it better.
 Tracks Finder::find(const Points& points, std::optional<float> mass) {
-  Tracks tracks = attempt(points, 0);
+  Tracks tracks = attempt(points, mass.value_or(0), 0);
   float spread = 0, explained = statistics_.explained();
   const bool lost = index_.quiet() && index_.size >= 3 && explained == 0;
   if (lost || (capped_ == 0 && statistics_.misfit() > tuning::kSuspectMisfit)) {
     for (float wider = lost ? tuning::kMostSpread : tuning::kLeastSpread;
          wider <= tuning::kMostSpread; wider *= 2) {
-      Tracks other = attempt(points, wider);
+      Tracks other = attempt(points, mass.value_or(0), wider);
       if (statistics_.explained() > explained) {
         tracks = std::move(other), spread = wider, explained = statistics_.explained();
       } else if (!index_.quiet()) {
@@ -61,8 +55,8 @@ Tracks Finder::find(const Points& points, std::optional<float> mass) {
   return tracks;
 }
 
-Tracks Finder::attempt(const Points& points, float spread) {
-  index(points);
+Tracks Finder::attempt(const Points& points, float mass, float spread) {
+  index(points, mass);
   set_resolutions(spread);
   const std::size_t off_layer = points.x.size() - index_.size;
   for (std::size_t number = 0; number < plans_.iterations.size(); ++number) {
@@ -77,10 +71,11 @@ Tracks Finder::attempt(const Points& points, float spread) {
   return tracks;
 }
 
-void Finder::index(const Points& points) {
+void Finder::index(const Points& points, float mass) {
   const auto index = [&](auto isa) { return index_hits<isa()>(nominal_, points, index_); };
   if (!dispatch(config_.isa, index)) refuse_non_finite(points);
-  searched_ = false;
+  has_claims_ = std::isfinite(config_.max_t0) && !points.t.empty();
+  if (has_claims_) claim_out_of_time(config_, mass, index_);
   capped_ = 0;
   statistics_.begin_event();
   resolver_.begin_event();
@@ -88,26 +83,31 @@ void Finder::index(const Points& points) {
 
 void Finder::set_resolutions(float spread) {
   for (std::size_t i = 0; i < geometry_.surfaces.size(); ++i) {
-    const Surface& stated = nominal_.surfaces[i];
-    Surface &s = geometry_.surfaces[i], &slid = slid_geometry_.surfaces[i];
-    s.sigma_u = std::hypot(stated.sigma_u, spread);
-    s.sigma_v = std::hypot(stated.sigma_v, spread);
-    slid.sigma_u = std::hypot(s.sigma_u, stated.stereo ? tuning::kSlideBlurU : 0);
-    slid.sigma_v = std::hypot(s.sigma_v, stated.stereo ? tuning::kSlideBlurV : 0);
+    Surface &layer = geometry_.surfaces[i], &slid = slid_geometry_.surfaces[i];
+    adapt_resolution(nominal_.surfaces[i], index_, index_.layers[i], spread, layer);
+    static_cast<Layer&>(slid) = layer;
+    if (!slid.stereo) continue;
+    slid.sigma_u = std::hypot(slid.sigma_u, tuning::kSlideBlurU);
+    slid.sigma_v = std::hypot(slid.sigma_v, tuning::kSlideBlurV);
   }
 }
 
 void Finder::iterate(std::size_t number) {
   const Iteration& iteration = plans_.iterations[number];
   if (iteration.runs_on == (index_.crowded() ? RunsOn::uncrowded : RunsOn::crowded)) return;
-  if (std::exchange(searched_, true)) {
+  if (std::exchange(has_claims_, true)) {
     dispatch(config_.isa, [&](auto isa) { drop_claimed<isa()>(geometry_, index_); });
   }
   statistics_.begin_iteration(index_);
   resolver_.begin_iteration(iteration);
   // A busy event shows which layers the caller has selected. A quiet one cannot.
-  const Layout layout{index_.quiet() ? LayerSet().set() : index_.present, index_.quiet(),
-                      iteration.starts_late ? statistics_.sliding() : Sliding::unknown};
+  Layout layout{index_.quiet() ? LayerSet().set() : index_.present,
+                {},
+                index_.quiet(),
+                iteration.starts_late ? statistics_.sliding() : Sliding::unknown};
+  for (std::size_t i = 0; i < geometry_.surfaces.size(); ++i) {
+    layout.long_strips[i] = geometry_.surfaces[i].long_strips();
+  }
   if (config_.method == Seeder::Method::scan) {
     scan_.run(
         layout.present, [&] { return search_in(geometry_, iteration); },

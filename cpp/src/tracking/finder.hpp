@@ -22,8 +22,8 @@ class Finder {
 
  private:
   /// Search with `spread` mm added to every resolution, in quadrature.
-  Tracks attempt(const Points& points, float spread);
-  void index(const Points& points);
+  Tracks attempt(const Points& points, float mass, float spread);
+  void index(const Points& points, float mass);
   void set_resolutions(float spread);
   void iterate(std::size_t number);
   Search search_in(const Geometry& geometry, const Iteration& iteration) const;
@@ -35,7 +35,7 @@ class Finder {
   const Seeder::Config& config_;
   Plans& plans_;
   HitIndex index_;
-  bool searched_ = false;  ///< An iteration has taken hits that are still in the index.
+  bool has_claims_ = false;  ///< Hits have been claimed, and are still in the index.
   Team team_;
   std::vector<Worker> workers_;  ///< One for each member of the team.
   std::vector<Task> tasks_;

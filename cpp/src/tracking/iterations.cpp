@@ -102,7 +102,7 @@ std::vector<Iteration> plan_iterations(const Geometry& geometry, const Seeder::C
 
   // Soft prompt tracks are in the way. In a crowded event they take long to find, and have few of
   // the hits.
-  descend_to(kCurlingCurvature, RunsOn::uncrowded);
+  if (!geometry.field.none) descend_to(kCurlingCurvature, RunsOn::uncrowded);
   const auto near = [&](float k) {
     iterations.push_back({kNear, 0, k, std::max(kNearMaxD0, max_d0), std::max(kNearMaxZ0, max_z0)});
   };

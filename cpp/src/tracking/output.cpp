@@ -12,10 +12,13 @@ void append_hits(const Geometry& geometry, std::span<const TrackHit> hits, Track
     tracks.hits.push_back(points[n] = hits[i].point);
     tracks.layers.push_back(std::uint8_t(hits[i].layer));
     tracks.slides.push_back(hits[i].slide);
+    tracks.merged.push_back(hits[i].merged);
     n += i == 0 || hits[i].layer != hits[i - 1].layer;
-    if (!geometry.surfaces[hits[i].layer].stereo) precise = std::max(n, precise);
+    const Surface& s = geometry.surfaces[hits[i].layer];
+    if (!s.stereo && !s.long_strips()) precise = std::max(n, precise);
   }
-  // The widest triplet measures the curvature best, but stereo points may have slid.
+  // The widest triplet measures the curvature best, but stereo points may have slid, and a long
+  // strip is no point.
   tracks.seeds.insert(tracks.seeds.end(), {points[0], points[precise / 2], points[precise - 1]});
   tracks.offsets.push_back(std::int32_t(tracks.hits.size()));
 }

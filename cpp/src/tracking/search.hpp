@@ -41,11 +41,12 @@ struct Seed {
 
 /// A hit of a candidate.
 struct TrackHit {
-  std::int32_t slot;   ///< Its place in the index.
-  std::int32_t point;  ///< Its place in the event.
-  std::int32_t layer;  ///< Its layer, as a place in `Geometry::surfaces`.
-  float slide;         ///< How far it has slid along its strips if it is a stereo point, in mm.
-  float score;         ///< What it added to the candidate's score.
+  std::int32_t slot;    ///< Its place in the index.
+  std::int32_t point;   ///< Its place in the event.
+  std::int32_t layer;   ///< Its layer, as a place in `Geometry::surfaces`.
+  float slide;          ///< How far it has slid along its strips if it is a stereo point, in mm.
+  float score;          ///< What it added to the candidate's score.
+  bool merged = false;  ///< A second track crossed it too.
 };
 
 /// A seed that was followed inward and outward. Parameters are at the closest approach to the beam.

@@ -4,6 +4,7 @@ from typing import Any, overload
 from numpy.typing import ArrayLike
 
 MAX_POINTS: int
+EVIDENCE: list[str]
 
 class Layer:
     def __init__(
@@ -18,6 +19,7 @@ class Layer:
         stereo: bool,
         stereo_shift: float,
         stereo_angle: float,
+        spread: float,
         /,
     ) -> None: ...
 
@@ -75,12 +77,14 @@ class Seeder:
         simd: str,
         min_probability: float,
         method: str,
+        max_t0: float | None,
     ) -> None: ...
     def search(
-        self, x: ArrayLike, y: ArrayLike, z: ArrayLike, mass: float | None
+        self, x: ArrayLike, y: ArrayLike, z: ArrayLike, mass: float | None, **own: ArrayLike
     ) -> dict[str, Any]: ...
     def scanned(self, x: ArrayLike, y: ArrayLike, z: ArrayLike, /) -> int: ...
-    def evidence(self, x: ArrayLike, y: ArrayLike, z: ArrayLike, /) -> Any: ...
+    def layers_of(self, x: ArrayLike, y: ArrayLike, z: ArrayLike, /) -> Any: ...
+    def evidence(self, x: ArrayLike, y: ArrayLike, z: ArrayLike, /, **own: ArrayLike) -> Any: ...
     def refit(
         self,
         x: ArrayLike,
@@ -88,7 +92,9 @@ class Seeder:
         z: ArrayLike,
         offsets: ArrayLike,
         hits: ArrayLike,
+        merged: ArrayLike,
         masses: ArrayLike,
+        **own: ArrayLike,
     ) -> dict[str, Any]: ...
     def residuals(
         self,
@@ -99,6 +105,7 @@ class Seeder:
         hits: ArrayLike,
         mass: float,
         extra_variances: ArrayLike,
+        **own: ArrayLike,
     ) -> dict[str, Any]: ...
 
 def columns(tracks: object, fitted: bool, /) -> dict[str, Any]: ...

@@ -4,9 +4,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_Material = tuple[
-    Literal["cylinder", "disc"], float, tuple[float, ...], tuple[float, ...], float
-]
+_Material = tuple[Literal["cylinder", "disc"], float, tuple[float, ...], tuple[float, ...], float]
 
 TYPICAL_RESOLUTION: dict[str, tuple[float, float]]
 FIELD_STEPS: tuple[int, int]
@@ -30,4 +28,6 @@ def place(rectangles: ArrayLike, points: ArrayLike, /) -> NDArray[np.float32]: .
 def sample_field(
     field: Callable[[NDArray[np.float64]], ArrayLike], r_max: float, z_max: float, /
 ) -> tuple[float, list[float], list[float], list[float], list[float], str]: ...
-def check_reach(r_end: float, z_low: float, z_high: float, r_max: float, z_max: float, /) -> str: ...
+def check_reach(
+    r_end: float, z_low: float, z_high: float, r_max: float, z_max: float, /
+) -> str: ...

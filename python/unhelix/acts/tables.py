@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from unhelix.acts.stages.notes import notesOf
-from unhelix.seeding.candidates import COLUMNS, Candidates
+from unhelix.seeding.candidates import BY_HIT, COLUMNS, Candidates
 
 _COUNTS = ("n_off_layer", "n_capped")
 
@@ -36,14 +36,10 @@ def _arrowArray(column: Any) -> Any:
 
 def candidateTable(fields: dict[str, Any]) -> Any:
     """One row a track, from the fields of `Candidates` and any further columns."""
-    columns = fields.copy()
+    columns = {name: column for name, column in fields.items() if column is not None}
     offsets = columns.pop("offsets")
     counts = {name: columns.pop(name) for name in _COUNTS}
-    columns["hits"] = offsets, columns["hits"]
-    if columns["covariance"] is None:
-        del columns["covariance"], columns["outliers"]
-    else:
-        columns["outliers"] = offsets, columns["outliers"]
+    columns |= {name: (offsets, columns[name]) for name in ("hits", *BY_HIT) if name in columns}
     return arrowTable(columns, counts)
 
 
@@ -51,14 +47,15 @@ def readCandidates(table: Any) -> Candidates:
     """The candidates in a `helix_candidates` or `helix_tracks` table from the whiteboard."""
     table = table.as_table() if isinstance(table, acts.arrow.ArrowTable) else table
     columns = {name: table[name].combine_chunks() for name in table.column_names}
-    covariance, outliers = columns.get("covariance"), columns.get("outliers")
+    covariance = columns.get("covariance")
+    columns |= {name: columns[name].values for name in BY_HIT if name in columns}
+    plain = (name for name in (*COLUMNS, *BY_HIT, "t0", "sigma_t0") if name in columns)
     return Candidates(
         offsets=columns["hits"].offsets.to_numpy() if len(table) else np.zeros(1, np.int32),
         hits=columns["hits"].values.to_numpy(),
         seeds=columns["seeds"].values.to_numpy().reshape(-1, 3),
         covariance=None if covariance is None else covariance.values.to_numpy().reshape(-1, 5, 5),
-        outliers=None if outliers is None else outliers.values.to_numpy(zero_copy_only=False),
-        **{name: columns[name].to_numpy(zero_copy_only=False) for name in COLUMNS},
+        **{name: columns[name].to_numpy(zero_copy_only=False) for name in plain},
         **{name: int(table.schema.metadata[name.encode()]) for name in _COUNTS},  # type: ignore[arg-type]
     )
 

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from unhelix.detectors.model import Detector, Layer, Shape
 from unhelix.detectors.sensors import Floats, groups, guessed_readout
+from unhelix.detectors.strip_lengths import strip_lengths
 from unhelix.errors import InputError
 
 #: The name of such a detector.
@@ -37,12 +38,17 @@ def from_hits(
     members = {(int(volume[i[0]]), int(layer[i[0]])): i for i in groups(volume, layer)}
     shapes = {ids: _evident_shape(r[i], z[i], ids) for ids, i in members.items()}
 
-    layers = []
+    parts = []
     for ids, rows in members.items():
         shape = shapes[ids] or _likely_shape(r[rows], z[rows], ids[0], shapes)
         # The discs at both ends may share their ids.
         ends = [rows[z[rows] < 0], rows[z[rows] >= 0]] if shape == "disc" else [rows]
-        layers += [_layer(shape, r[end], z[end], ids) for end in ends if len(end)]
+        parts += [(shape, r[end], z[end], ids) for end in ends if len(end)]
+    lengths = strip_lengths(
+        [radii if shape == "disc" else heights for shape, radii, heights, _ in parts],
+        [radii.min() < PIXEL_RADIUS for _, radii, _, _ in parts],
+    )
+    layers = [_layer(*part, length) for part, length in zip(parts, lengths, strict=True)]
     if len(layers) < 3:
         raise TooFewLayers(f"a detector needs hits on 3 layers or more, got {len(layers)}")
     return Detector(INFERRED, tuple(layers), field_assumed=True)
@@ -104,15 +110,18 @@ def _likely_shape(
     return "disc" if np.abs(z).mean() > 2 * r.mean() else "cylinder"
 
 
-def _layer(shape: Shape, r: Floats, z: Floats, ids: tuple[int, int]) -> Layer:
+def _layer(shape: Shape, r: Floats, z: Floats, ids: tuple[int, int], strips: float | None) -> Layer:
+    """`strips` is the length of its strips in mm, if its hits stand at their centres."""
     r_min, r_max, z_min, z_max = map(float, (r.min(), r.max(), z.min(), z.max()))
     readout = guessed_readout(r_min < PIXEL_RADIUS, r_min)
+    if strips:
+        readout["sigma_v"] = round(strips / 12**0.5, 1)
     # n hits leave about 1/n of a layer unseen at each end.
     unseen = min(3 / len(r), 0.5)
     if shape == "cylinder":
-        margin = unseen * (z_max - z_min + r_max)
+        margin = max(unseen * (z_max - z_min + r_max), (strips or 0) / 2)
         z_min, z_max = z_min - margin, z_max + margin
     else:
-        margin = unseen * (r_max - r_min + r_min / 2)
+        margin = max(unseen * (r_max - r_min + r_min / 2), (strips or 0) / 2)
         r_min, r_max = max(r_min - margin, r_min / 2), r_max + margin
     return Layer(shape, r_min, r_max, z_min, z_max, volume=ids[0], layer=ids[1], **readout)

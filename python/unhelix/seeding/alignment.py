@@ -6,7 +6,7 @@ import numpy as np
 
 from unhelix.seeding.beam_spot import Numbers
 from unhelix.seeding.hit_lists import Indices
-from unhelix.seeding.points import Points
+from unhelix.seeding.points import Hits
 from unhelix.seeding.seeder import Seeder
 from unhelix.species import ELECTRON_MASS, PION_MASS
 
@@ -29,7 +29,7 @@ SIGNIFICANT, LEAST_SHARE = 4.0, 0.4
 
 
 def extra_spread(
-    seeder: Seeder, points: Points, offsets: Indices, hits: Indices, guess: Numbers
+    seeder: Seeder, points: Hits, offsets: Indices, hits: Indices, guess: Numbers
 ) -> Numbers:
     """For each layer, in mm, by maximum likelihood on these tracks' unbiased residuals.
 
@@ -43,7 +43,7 @@ def extra_spread(
 
 
 def _likeliest(
-    seeder: Seeder, points: Points, offsets: Indices, hits: Indices, mass: float, variance: Numbers
+    seeder: Seeder, points: Hits, offsets: Indices, hits: Indices, mass: float, variance: Numbers
 ) -> tuple[Numbers, Numbers]:
     """The spreads that are significant, and all variances, which start from `variance`."""
     count, sizes = len(seeder.detector.layers), 2 * np.diff(offsets)
@@ -52,7 +52,9 @@ def _likeliest(
 
     def evidence(variance: Numbers) -> tuple[Any, Any, Any]:
         """By layer: twice the slope and curvature of the log likelihood, and a typical weight."""
-        found = seeder._kernel.residuals(*points, offsets, hits, mass, variance - assumed)
+        found = seeder._kernel.residuals(
+            *points[:3], offsets, hits, mass, variance - assumed, **points.own
+        )
         layer, values = np.repeat(found["layers"], 2), found["residuals"].reshape(-1, 2, 2)
         weight = np.maximum(values[:, 1].ravel(), 1e-12, dtype=np.float64)
         pull2 = values[:, 0].ravel() ** 2 / weight

@@ -26,7 +26,12 @@ COLUMNS = (
     "n_outliers",
 )
 
-#: Those of them that a fit gives.
+#: The columns of a track that only a fit, or only timed hits, give.
+OPTIONAL = ("covariance", "t0", "sigma_t0")
+#: The columns beside `hits`, with one value for each of those.
+BY_HIT = ("outliers", "layers", "merged")
+
+#: Those of `COLUMNS` that a fit gives.
 FITTED = ("pt", "eta", "phi", "d0", "z0", "charge", "chi2", "ndf", "n_outliers")
 
 
@@ -56,6 +61,12 @@ class Candidates:
     n_off_layer: int  #: points that lie on no layer
     n_capped: int  #: searches that a cap on the work cut short
     outliers: NDArray[np.bool_] | None = None  #: after a fit, which of `hits` have no weight
+    #: For each of `hits`, the place of its layer in `Detector.layers`.
+    layers: NDArray[np.uint8] | None = None
+    #: Which of `hits` a second track crossed too. The fit trusts those less.
+    merged: NDArray[np.bool_] | None = None
+    t0: NDArray[np.float32] | None = None  #: in ns, at the beam, if the hits have `sigma_t`
+    sigma_t0: NDArray[np.float32] | None = None
 
     def __len__(self) -> int:
         return len(self.pt)
@@ -73,6 +84,6 @@ def records(events: Sequence[Candidates], columns: Sequence[str] = COLUMNS) -> "
         return ak.contents.NumpyArray(np.concatenate([getattr(event, name) for event in events]))
 
     offsets = np.concatenate([[0], *(np.diff(event.offsets) for event in events)]).cumsum()
-    names = columns if events[0].covariance is None else (*columns, "covariance")
+    names = (*columns, *(name for name in OPTIONAL if getattr(events[0], name) is not None))
     hits = ak.contents.ListOffsetArray(ak.index.Index64(offsets), joined("hits"))
     return ak.Array(ak.contents.RecordArray([hits, *map(joined, names)], ["hits", *names]))

@@ -12,7 +12,7 @@ from unhelix.detectors.model import Detector
 from unhelix.seeding import beam_spot
 from unhelix.seeding.alignment import extra_spread
 from unhelix.seeding.candidates import Candidates
-from unhelix.seeding.points import Points, coordinates, each_event, is_nested
+from unhelix.seeding.points import Hits, Measurements, each_event, event_hits
 from unhelix.seeding.seeder import Seeder
 from unhelix.seeding.settings import MAX_ALIGNMENT, SeederSettings
 from unhelix.species import PION_MASS
@@ -23,7 +23,12 @@ MEASURABLE = ("beam_x", "beam_y", "beam_z", "max_z0", "alignment")
 SAMPLE_EVENTS, SAMPLE_HITS = 100, 300_000
 #: The first search allows for so much, in mm: d0, z0 and misalignment.
 WIDE_D0, WIDE_Z0, WIDE_SPREAD = 6.0, 400.0, 0.12
+#: The search is repeated about what it has measured, up to this many times in all.
 SEARCHES = 3
+#: Only tracks with this probability are measured on.
+SURE = 0.9
+#: Nothing is measured if turned layers give more than this share of as many such tracks.
+MOST_CHANCE = 0.1
 #: The stiffest tracks tell the alignment best; so many are used.
 ALIGNING_TRACKS = 2000
 #: The beam is moved if it is so many standard deviations off, and so many mm across or along.
@@ -35,9 +40,9 @@ REGION_SIGMAS = 3.0
 
 @dataclass(frozen=True)
 class Conditions:
-    """What the hits show, in mm. The beam's values are None if too few prompt tracks were found."""
+    """What the hits show, in mm. The beam's values are None if there is a `refusal`."""
 
-    n_tracks: int  #: that were found in the sample
+    n_tracks: int  #: the sure tracks that were found in the sample
     beam_x: float | None = None
     beam_y: float | None = None
     beam_z: float | None = None
@@ -46,6 +51,8 @@ class Conditions:
     alignment: tuple[float, ...] = ()
     #: Keywords for `Seeder`: those stated, and those that clearly differ from the default.
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    #: Why nothing was measured or applied, or None if the tracks were good enough.
+    refusal: str | None = None
 
 
 def measure_conditions(
@@ -53,26 +60,30 @@ def measure_conditions(
 ) -> Conditions:
     """Measure the beam spot and each layer's misalignment, without truth.
 
+    Only tracks that are surely real, and that come from one beam line, are used.
+
     Args:
         detector: The detector as it was meant to be built.
         x: Of each point, in mm: one event's, or an awkward array with a list for each event. The
             first events are used, up to 100 or to 300,000 points.
         y: Likewise.
         z: Likewise.
-        **stated: Keywords of `Seeder`. A stated value is kept, whatever is measured.
+        **stated: Keywords of `Seeder`, whose values are kept whatever is measured, and the hits'
+            own errors and times as `Seeder.find` takes them.
 
     Returns:
         The measurements. `Seeder(detector, **conditions.settings)` uses them.
     """
-    return measure_events(detector, each_event(x, y, z) if is_nested(x) else [(x, y, z)], stated)
+    own = {name: stated.pop(name) for name in Measurements.__annotations__ if name in stated}
+    return measure_events(detector, each_event(x, y, z, own), stated)
 
 
 def measure_events(
-    detector: Detector, events: Iterable[tuple[Any, Any, Any]], stated: dict[str, Any]
+    detector: Detector, events: Iterable[tuple[Any, ...]], stated: dict[str, Any]
 ) -> Conditions:
-    """`measure_conditions` on the x, y and z of one event after another. It takes only a sample."""
+    """`measure_conditions` on a sample of events, each x, y, z and perhaps its `Measurements`."""
     sample = _sample(events)
-    search = _first_search(SeederSettings(**stated), sum(len(x) for x, _, _ in sample))
+    search = _first_search(SeederSettings(**stated), sum(len(event.x) for event in sample))
     found = Conditions(0, alignment=(0.0,) * len(detector.layers))
     for _ in range(SEARCHES):
         found, measured = _measure(Seeder(detector, **dataclasses.asdict(search)), sample, found)
@@ -82,11 +93,11 @@ def measure_events(
     return dataclasses.replace(found, settings=measured | stated)
 
 
-def _sample(events: Iterable[tuple[Any, Any, Any]]) -> list[Points]:
+def _sample(events: Iterable[tuple[Any, ...]]) -> list[Hits]:
     sample, hits = [], 0
     for event in events:
-        sample.append(coordinates(*event))
-        hits += sample[-1][0].size
+        sample.append(event_hits(*event))
+        hits += sample[-1].x.size
         if len(sample) == SAMPLE_EVENTS or hits >= SAMPLE_HITS:
             break
     return sample
@@ -99,7 +110,7 @@ def _first_search(settings: SeederSettings, hits: int) -> SeederSettings:
         settings,
         min_pt=min_pt if hits > SAMPLE_HITS / 10 else min(settings.min_pt, min_pt),
         displaced=False,
-        min_probability=SeederSettings.min_probability,
+        min_probability=SURE,
         max_d0=WIDE_D0,
         max_z0=max(settings.max_z0, WIDE_Z0),
         alignment=max(float(np.max(settings.alignment, initial=0)), WIDE_SPREAD),
@@ -125,19 +136,30 @@ def _next_search(search: SeederSettings, found: Conditions) -> SeederSettings:
 
 
 def _measure(
-    seeder: Seeder, sample: list[Points], before: Conditions
+    seeder: Seeder, sample: list[Hits], before: Conditions
 ) -> tuple[Conditions, dict[str, Any]]:
     """What one search shows, and the settings that this calls for."""
-    events = [seeder.search(*points, mass=PION_MASS) for points in sample]
+    events = [seeder.search(*hits[:3], mass=PION_MASS, **hits.own) for hits in sample]
     count, aligned = sum(map(len, events)), (0.0,) * len(seeder.detector.layers)
     if count < beam_spot.LEAST_TRACKS:
-        return Conditions(count, alignment=aligned), {}
-    beam, settings = _beam(seeder.settings, events)
-    spread = _alignment(seeder, sample, events, np.array(before.alignment))
+        return Conditions(count, alignment=aligned, refusal="too few tracks are surely real"), {}
+    beam, settings, prompt = _beam(seeder.settings, events)
+    if not beam:
+        return Conditions(count, alignment=aligned, refusal="too few prompt tracks"), {}
+    spread = _alignment(seeder, sample, events, prompt, np.array(before.alignment))
+    # Chance tracks feign misalignment, but do not agree on a beam line.
+    if spread.any() and _chance_share(seeder, sample, events) > MOST_CHANCE:
+        return Conditions(count, alignment=aligned, refusal="too many tracks may be chance"), {}
     spread = np.minimum(spread, MAX_ALIGNMENT).round(3)
     if spread.any():
         settings["alignment"] = tuple(spread.tolist())
     return Conditions(count, **beam, alignment=tuple(spread.tolist())), settings
+
+
+def _chance_share(seeder: Seeder, sample: list[Hits], events: list[Candidates]) -> float:
+    """The tracks that turned layers give, over those that were found."""
+    by_chance = sum(len(seeder.chance(*hits[:3], mass=PION_MASS, **hits.own)) for hits in sample)
+    return by_chance / sum(map(len, events))
 
 
 def _joined(events: list[Candidates], name: str) -> Any:
@@ -152,12 +174,13 @@ def _is_long(events: list[Candidates]) -> Any:
 
 def _beam(
     search: SeederSettings, events: list[Candidates]
-) -> tuple[dict[str, Any], dict[str, Any]]:
+) -> tuple[dict[str, Any], dict[str, Any], Any]:
+    """The beam spot if there is one, the settings that it calls for, and the tracks from it."""
     phi, d0, z0, eta = (_joined(events, name).astype(float) for name in ("phi", "d0", "z0", "eta"))
     error = np.sqrt(_joined(events, "covariance")[:, 0, 0], dtype=float)
     across = beam_spot.transverse(phi, d0, error, search.max_d0)
     if across is None or across.error > 0.1 * SeederSettings.max_d0:
-        return {}, {}
+        return {}, {}, None
     x, y = (across.offset + np.array([search.beam_x, search.beam_y])).round(3).tolist()
     # z0 is that of the closest approach to where the search took the beam to be.
     z0 += np.sinh(eta) * (across.offset @ np.array([np.cos(phi), np.sin(phi)]))
@@ -180,17 +203,30 @@ def _beam(
     reach = abs(z - settings.get("beam_z", 0)) + REGION_SIGMAS * length
     if reach - 2 * REGION_SIGMAS * length / collisions**0.5 > SeederSettings.max_z0:
         settings["max_z0"] = float(round(reach + length + 1))
-    return {"beam_x": x, "beam_y": y, "beam_z": z, "beam_length": length}, settings
+    return {"beam_x": x, "beam_y": y, "beam_z": z, "beam_length": length}, settings, across.prompt
 
 
 def _alignment(
-    seeder: Seeder, sample: list[Points], events: list[Candidates], guess: beam_spot.Numbers
+    seeder: Seeder,
+    sample: list[Hits],
+    events: list[Candidates],
+    prompt: Any,
+    guess: beam_spot.Numbers,
 ) -> beam_spot.Numbers:
-    starts = np.cumsum([0, *(len(x) for x, _, _ in sample[:-1])])
+    starts = np.cumsum([0, *(len(event.x) for event in sample[:-1])])
     hits = np.concatenate([t.hits + start for t, start in zip(events, starts, strict=True)])
     sizes = np.concatenate([np.diff(tracks.offsets) for tracks in events])
-    merit = _joined(events, "pt") * _is_long(events)
+    merit = np.nan_to_num(_joined(events, "pt"), nan=1) * (_is_long(events) & prompt)
     chosen = merit >= max(np.sort(merit)[-ALIGNING_TRACKS:][0], 1e-9)
-    x, y, z = (np.concatenate(column) for column in zip(*sample, strict=True))
     offsets = np.r_[0, sizes[chosen].cumsum()]
-    return extra_spread(seeder, (x, y, z), offsets, hits[np.repeat(chosen, sizes)], guess)
+    return extra_spread(seeder, _end_to_end(sample), offsets, hits[np.repeat(chosen, sizes)], guess)
+
+
+def _end_to_end(sample: list[Hits]) -> Hits:
+    """Several events as one. A column that some lack is NaN for their hits."""
+    x, y, z = (np.concatenate([event[axis] for event in sample]) for axis in range(3))
+    own = {
+        name: np.concatenate([e.own.get(name, np.full_like(e.x, np.nan)) for e in sample])
+        for name in {name for event in sample for name in event.own}
+    }
+    return Hits(x, y, z, own)

@@ -15,7 +15,10 @@ MAX_ALIGNMENT = 5
 @dataclass(frozen=True)
 class SeederSettings(Settings):
     field: float | None = setting(
-        None, "solenoid field along z, if not the detector's own", unit="T", within=(-20, 20)
+        None,
+        "solenoid field along z, if not the detector's own; 0 for straight tracks",
+        unit="T",
+        within=(-20, 20),
     )
     min_pt: float = setting(0.9, "least transverse momentum", unit="GeV", within=(0.05, 1000))
     displaced: bool = setting(False, "also find tracks that start far from the beam")
@@ -41,6 +44,9 @@ class SeederSettings(Settings):
         "where seeds come from: triplets of hits, or the paper's scan of trial helices",
         choices=("triplets", "scan"),
     )
+    max_t0: float | None = setting(
+        None, "drop hits and tracks that are further out of time", unit="ns", within=(0, 1e9)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,7 +55,7 @@ class SeederSettings(Settings):
             raise InputError(
                 f"alignment must be between 0 and {MAX_ALIGNMENT} mm, got {self.alignment} mm"
             )
-        if self.field is not None and abs(self.field) < 0.05:
+        if self.field is not None and 0 < abs(self.field) < 0.05:
             raise InputError(
-                f"field must be at least 0.05 T, of either sign, to bend tracks, got {self.field} T"
+                f"field must be 0, or at least 0.05 T of either sign, got {self.field} T"
             )

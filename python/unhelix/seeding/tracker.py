@@ -1,7 +1,5 @@
 """A `Detector` as the kernels take it."""
 
-import math
-
 from unhelix._core import seeder as kernel
 from unhelix.detectors.kernel_field import kernel_field
 from unhelix.detectors.model import Detector
@@ -9,7 +7,7 @@ from unhelix.errors import InputError
 
 
 def kernel_tracker(detector: Detector, alignment: float | tuple[float, ...]) -> kernel.Tracker:
-    """The detector, with `alignment` added in quadrature to each layer's resolution."""
+    """The detector, with the spread that `alignment` adds to the errors of each layer's hits."""
     count = len(detector.layers)
     spreads = alignment if isinstance(alignment, tuple) else (alignment,) * count
     if len(spreads) != count:
@@ -24,11 +22,11 @@ def kernel_tracker(detector: Detector, alignment: float | tuple[float, ...]) -> 
             layer.r_max,
             layer.z_min,
             layer.z_max,
-            math.hypot(layer.resolution[0], spread),
-            math.hypot(layer.resolution[1], spread),
+            *layer.resolution,
             layer.technology == "stereo",
             layer.stereo_shift,
             layer.stereo_angle,
+            spread,
         )
         for layer, spread in zip(detector.layers, spreads, strict=True)
     ]

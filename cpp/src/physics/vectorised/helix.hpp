@@ -2,7 +2,6 @@
 #pragma once
 
 #include "simd/lanes.hpp"
-#include "tracking/geometry/geometry.hpp"
 
 namespace unhelix::UNHELIX_ISA {
 
@@ -24,22 +23,20 @@ inline Position cross(const Position& a, const Position& b) {
 }
 
 /// A point on a helix and the way on from it, which may be inward.
-template <class Number>
-struct HelixOf {
-  Number x, y, z;
-  Number cos_phi, sin_phi;
-  Number k;  ///< curvature, positive to the left, 1/mm
-  Number t;  ///< dz per transverse path: cot(theta) when going outward
+struct Helix {
+  Floats x, y, z;           ///< The point, in mm.
+  Floats cos_phi, sin_phi;  ///< The direction in the bending plane.
+  Floats k;                 ///< The curvature, positive to the left, in 1/mm.
+  Floats t;                 ///< The change of z per transverse path: cot(theta) when going outward.
 };
-using Helix = HelixOf<Floats>;
 
-inline HelixOf<float> lane_of(const Helix& h, int i) {
-  return {h.x[i], h.y[i], h.z[i], h.cos_phi[i], h.sin_phi[i], h.k[i], h.t[i]};
-}
+/// This limit on the curvature, in 1/mm, keeps the helix of a nonsense track finite.
+inline constexpr float kMaxCurvature = 0.05f;
+/// This limit on |cot(theta)|, which is |eta| = 7.6, does the same.
+inline constexpr float kMaxSlope = 1e3f;
 
 /// The helix after a filter's small corrections: across the track, to its azimuth, k, z and t.
 inline Helix corrected(const Helix& h, Floats across, Floats turn, Floats k, Floats z, Floats t) {
-  constexpr float kMaxCurvature = 0.05f;  // keeps the helix of a nonsense candidate finite
   turn = clamp(turn, -0.3f, 0.3f);
   const Floats cosine = cosine_of(turn * turn);
   return {h.x - across * h.sin_phi,
@@ -48,12 +45,13 @@ inline Helix corrected(const Helix& h, Floats across, Floats turn, Floats k, Flo
           h.cos_phi * cosine - turn * h.sin_phi,
           h.sin_phi * cosine + turn * h.cos_phi,
           clamp(h.k + k, -kMaxCurvature, kMaxCurvature),
-          clamp(h.t + t, -1e3f, 1e3f)};
+          clamp(h.t + t, -kMaxSlope, kMaxSlope)};
 }
 
-// A filter starts from variances that say next to nothing, yet leave single precision enough
-// digits.
+/// A filter starts from this variance of its direction, in rad2. It says next to nothing, yet
+/// leaves single precision enough digits.
 inline constexpr float kUnknownAngleVariance = 2e-3f;
+/// The same for a curvature that is guessed to be about this.
 inline Floats unknown_variance(Floats curvature) { return square(0.4f * abs(curvature) + 1e-4f); }
 /// Rounding in an update must not take a variance to zero or below.
 inline constexpr float kLeastVarianceLeft = 1e-6f;
@@ -64,35 +62,34 @@ inline Floats impact(const Helix& h, float beam_x, float beam_y) {
 }
 
 /// Offset of a hit from a helix, once the helix is unraveled to a point.
-template <class Number>
-struct Offset {
-  Number radial;  ///< across the track in the bending plane, mm
-  Number axial;   ///< along z, mm
-  Number ahead;   ///< how far along the track the hit lies, mm
+struct Residual {
+  Floats radial;  ///< Across the track in the bending plane, in mm.
+  Floats axial;   ///< Along z, in mm.
+  Floats ahead;   ///< How far along the track the hit lies, in mm.
 };
-template <class Number>
-Offset(Number, Number, Number) -> Offset<Number>;
-using Residual = Offset<Floats>;
 
 /// The paper's (R, L) relative to the helix's own, for a hit near the helix's current point.
-template <class Track, class Hit>
-inline auto unravel(const Track& h, const Hit& hit) {
-  const auto dx = hit.x - h.x, dy = hit.y - h.y;
-  const auto ahead = dx * h.cos_phi + dy * h.sin_phi;
-  const auto across = dy * h.cos_phi - dx * h.sin_phi;
-  return Offset{across - 0.5f * h.k * ahead * ahead, hit.z - h.z - h.t * ahead, ahead};
+inline Residual unravel(const Helix& h, const Position& hit) {
+  const Floats dx = hit.x - h.x, dy = hit.y - h.y;
+  const Floats ahead = dx * h.cos_phi + dy * h.sin_phi;
+  const Floats across = dy * h.cos_phi - dx * h.sin_phi;
+  return {across - 0.5f * h.k * ahead * ahead, hit.z - h.z - h.t * ahead, ahead};
 }
 
 /// A move along a helix.
 struct Step {
-  Floats along, across;  ///< in the frame of its start
-  Floats cos_turn, sin_turn;
-  Floats arc;      ///< transverse path
-  Floats sagging;  ///< `across` per unit curvature
+  Floats along, across;       ///< The move in the frame of its start, in mm.
+  Floats cos_turn, sin_turn;  ///< The turn of the direction.
+  Floats arc;                 ///< The transverse path, in mm.
+  Floats sagging;             ///< `across` per unit curvature, in mm2.
 };
 
-/// Steps are measured by `reach` = (2 / k) tan(turn / 2), in which a circle is rational.
+/// Steps are measured by `reach` = (2 / k) tan(turn / 2), in which a circle is rational. None
+/// turns further than this tangent allows.
 inline constexpr float kMaxHalfTurnTangent = 1.5f;
+
+/// No step reaches further than this, in mm.
+inline constexpr float kMaxReachMm = 1e4f;
 
 inline Step step_by(Floats k, Floats reach) {
   const Floats q = 0.5f * k * reach, q2 = q * q, inverse = 1 / (1 + q2);
@@ -123,29 +120,16 @@ inline Floats reach_to(const Helix& h, Floats x, Floats y) {
   return 2 * ahead / at_least(inner + sqrt(square(inner) + square(h.k * ahead)), 0.05f);
 }
 
-/// The reach to the middle of a layer. Lanes that do not get there are cleared in `reaches`.
-inline Floats reach_to(const Helix& h, const Surface& surface, bool outward, Ints& reaches) {
-  constexpr float kFarMm = 1e4f;
-  Floats reach;
-  if (surface.disc) {
-    const Floats arc = clamp((surface.position - h.z) / nonzero(h.t, 1e-3f), -kFarMm, kFarMm);
-    reach = arc * tan_ratio(at_most(square(0.5f * h.k * arc), 1.2f));
-  } else {
-    const Floats gap = square(surface.position) - (h.x * h.x + h.y * h.y);
-    const Floats b = h.x * h.cos_phi + h.y * h.sin_phi;
-    const Floats a = 1 + h.k * (h.y * h.cos_phi - h.x * h.sin_phi - 0.25f * h.k * gap);
-    const Floats discriminant = b * b + a * gap, root = sqrt(at_least(discriminant, 0));
-    reaches &= discriminant > 0;
-    reach = gap / nonzero(outward ? b + root : b - root, 1e-3f);
-  }
-  reaches &= (reach > 0) & (reach < kFarMm) & (abs(h.k * reach) < 2 * kMaxHalfTurnTangent);
-  return reaches ? reach : Floats{};
+/// The reach at which the helix gets to `z`, taking its |t| to be at least `least_slope`.
+inline Floats reach_along_z(const Helix& h, Floats z, float least_slope) {
+  const Floats arc = clamp((z - h.z) / nonzero(h.t, least_slope), -kMaxReachMm, kMaxReachMm);
+  return arc * tan_ratio(at_most(square(0.5f * h.k * arc), 1.2f));
 }
 
 /// The straight line from one hit to another.
 struct Chord {
-  Floats dx, dy, dz;
-  Floats length, inverse;  ///< in the bending plane
+  Floats dx, dy, dz;       ///< Its components, in mm.
+  Floats length, inverse;  ///< Its length in the bending plane in mm, and one over that.
 
   Chord(const Position& a, const Position& b)
       : dx(b.x - a.x),
@@ -154,7 +138,7 @@ struct Chord {
         length(sqrt(at_least(dx * dx + dy * dy, 1e-2f))),
         inverse(1 / length) {}
 
-  /// Of the helix that leaves the chord at an angle with this sine.
+  /// The slope of the helix that leaves the chord at an angle with this sine.
   Floats cot_theta(Floats sine) const {
     constexpr float kSteepest = 400;  // beyond |eta| = 6.5
     return clamp(dz * inverse * chord_per_arc(at_most(sine * sine, 0.5f)), -kSteepest, kSteepest);
@@ -171,63 +155,6 @@ struct Chord {
 template <class Point>
 inline Floats radius(const Point& p) {
   return sqrt(at_least(p.x * p.x + p.y * p.y, 1e-2f));
-}
-
-/// How a helix meets a layer at its current point.
-struct Incidence {
-  Floats r, inverse_r;
-  Floats outward;       ///< cosine of its angle to the radial line in the bending plane
-  Floats sine;          ///< of that angle, unsigned
-  Floats v;             ///< z on a cylinder, r on a disc
-  Floats inverse_rate;  ///< transverse path per depth into the layer
-  Floats slope;         ///< change of azimuthal position per depth; signed
-  Floats radial_variance, axial_variance;  ///< of a hit's residuals, from its resolution alone
-};
-
-/// `r` is the helix's radius.
-inline Incidence incidence(const Helix& h, const Surface& s, Floats r) {
-  Incidence in;
-  in.r = r;
-  in.inverse_r = 1 / r;
-  in.outward = (h.x * h.cos_phi + h.y * h.sin_phi) * in.inverse_r;
-  const Floats sideways = (h.x * h.sin_phi - h.y * h.cos_phi) * in.inverse_r;
-  in.sine = abs(sideways);
-  in.v = s.disc ? r : h.z;
-  const Floats inverse_rate = 1 / nonzero(s.disc ? h.t : in.outward, 0.15f);
-  in.inverse_rate = abs(inverse_rate);
-  in.slope = sideways * inverse_rate;
-  const Floats cos2 = square(in.outward), sin2 = square(sideways);
-  const float around = square(s.sigma_u), out = s.disc ? square(s.sigma_v) : 0;
-  in.radial_variance = around * cos2 + out * sin2 + 1e-8f;
-  in.axial_variance =
-      square(h.t) * (around * sin2 + out * cos2) + (s.disc ? 1e-8f : square(s.sigma_v));
-  return in;
-}
-
-inline Incidence incidence(const Helix& h, const Surface& s) { return incidence(h, s, radius(h)); }
-
-/// The point `slide` mm along the strips from `at`, on a stereo layer.
-inline Position slid(const Position& at, Floats slide, const Surface& s) {
-  const Floats per_r = slide / radius(at), out = s.disc ? per_r : Floats{},
-               round = s.stereo_angle * per_r;
-  return {at.x + out * at.x - round * at.y, at.y + out * at.y + round * at.x,
-          s.disc ? at.z : at.z + slide};
-}
-
-/// No stereo point slides further than this, in mm.
-inline constexpr float kMaxSlideMm = 300;
-// The errors of a point that slid, per mm: which side of which module it is on is not known.
-inline constexpr float kCylinderLeanSpread = 0.02f, kDiscLeanSpread = 0.045f, kSlideSpread = 0.08f;
-
-inline Incidence allow_for_slide(Incidence in, const Helix& h, Floats slide, const Surface& s) {
-  in.radial_variance += square(slide * (s.disc ? kDiscLeanSpread : kCylinderLeanSpread));
-  in.axial_variance += square(kSlideSpread * (s.disc ? slide * h.t : slide));
-  return in;
-}
-
-/// The bin of `v` on a layer.
-inline Ints bin_on(const Surface& s, Floats v) {
-  return to_ints(clamp((v - s.v_min) * s.bins_per_mm, 0, Surface::kBins - 1));
 }
 
 }  // namespace unhelix::UNHELIX_ISA

@@ -7,6 +7,9 @@
 
 namespace unhelix::UNHELIX_ISA {
 
+/// One layer takes no more than this share of a track's momentum.
+inline constexpr float kMaxLoss = 0.1f;
+
 /// What a particle of some curvature and slope does in matter.
 class Particle {
  public:

@@ -3,19 +3,21 @@
 #include <algorithm>
 #include <stdexcept>
 #include <string>
-#include <tuple>
 
 #include "unhelix/interrupt.hpp"
 
 namespace unhelix {
 namespace {
 
+/// Threads take this many tracks at a time.
 constexpr std::size_t kTracksPerTask = 128;
-/// Among so many tracks, a layer that none has a hit on was left out of the event.
+/// Among this many tracks, a layer that none has a hit on was left out of the event.
 constexpr std::size_t kTracksToTellLayers = 50;
-/// A spread for misalignment is too small while this share of the tracks has so much chi2 per
-/// degree of freedom. It then grows by this factor, so many times at most.
-constexpr float kMostStrained = 0.1f, kStrainedChi2 = 2.5f, kWidening = 1.4f;
+/// A track is strained above this chi2 per degree of freedom.
+constexpr float kStrainedChi2 = 2.5f;
+/// A spread for misalignment is too small while this share of the tracks is strained.
+constexpr float kMostStrained = 0.1f;
+/// Its variance is then doubled, up to this many times.
 constexpr int kMaxWidenings = 3;
 
 LayerSet layers_read_out(const Tracks& tracks) {
@@ -67,29 +69,49 @@ void check_list(const Points& points, std::size_t track, std::span<const std::in
 }
 
 void put_inside_out(const Geometry& geometry, const Points& points, Tracks& tracks) {
-  std::vector<std::tuple<std::uint8_t, float, std::int32_t>> order;
+  struct Entry {
+    float upstream;  ///< Minus the |z| of a disc that the track meets before z = 0, or else 0.
+    std::uint8_t layer;
+    float depth;
+    std::int32_t hit;
+    std::uint8_t merged;
+
+    auto operator<=>(const Entry&) const = default;
+  };
+  const auto radius2 = [&](std::int32_t hit) {
+    return points.x[hit] * points.x[hit] + points.y[hit] * points.y[hit];
+  };
+  std::vector<Entry> order;
   for (std::size_t track = 0; track + 1 < tracks.offsets.size(); ++track) {
     if (track % kTracksPerTask == 0) check_interrupt();
+    const auto begin = tracks.offsets[track];
+    const auto hits = std::span(tracks.hits).subspan(begin, tracks.offsets[track + 1] - begin);
+    const auto [inner, outer] = std::ranges::minmax(hits, {}, radius2);
+    // The radii of long strips say little, but such discs lie well beyond the beam region.
+    const bool coarse = geometry.surfaces[tracks.layers[begin]].long_strips();
+    const bool forward = points.z[outer] > (coarse ? 0 : points.z[inner]);
     order.clear();
-    for (auto i = tracks.offsets[track]; i < tracks.offsets[track + 1]; ++i) {
-      const auto hit = tracks.hits[i];
+    for (auto i = begin; const std::int32_t hit : hits) {
       if (tracks.layers[i] >= geometry.surfaces.size()) {
         refuse(track,
                "has hit " + std::to_string(hit) + ", which lies on no layer of the detector");
       }
-      const float x = points.x[hit], y = points.y[hit], z = points.z[hit];
-      const bool disc = geometry.surfaces[tracks.layers[i]].disc;
-      order.emplace_back(tracks.layers[i], disc ? z * z : x * x + y * y, hit);
+      const Surface& s = geometry.surfaces[tracks.layers[i]];
+      order.push_back({s.is_upstream(forward) ? -std::abs(s.position) : 0, tracks.layers[i],
+                       s.across(radius2(hit), forward ? points.z[hit] : -points.z[hit]), hit,
+                       tracks.merged[i]});
+      ++i;
     }
     std::ranges::sort(order);
-    if (const auto twice = std::ranges::adjacent_find(order); twice != order.end()) {
-      refuse(track, "has hit " + std::to_string(std::get<2>(*twice)) + " twice");
+    if (const auto twice = std::ranges::adjacent_find(order, {}, &Entry::hit);
+        twice != order.end()) {
+      refuse(track, "has hit " + std::to_string(twice->hit) + " twice");
     }
-    auto i = tracks.offsets[track];
-    for (const auto& [layer, depth, hit] : order) tracks.layers[i] = layer, tracks.hits[i++] = hit;
-    const auto* hits = &tracks.hits[tracks.offsets[track]];
-    tracks.seeds.insert(tracks.seeds.end(),
-                        {hits[0], hits[order.size() / 2], hits[order.size() - 1]});
+    for (auto i = begin; const Entry& entry : order) {
+      tracks.layers[i] = entry.layer, tracks.merged[i] = entry.merged, tracks.hits[i++] = entry.hit;
+    }
+
+    tracks.seeds.insert(tracks.seeds.end(), {hits.front(), hits[hits.size() / 2], hits.back()});
   }
 }
 
@@ -116,7 +138,7 @@ void fit_tracks(FitInput input, Team& team, Tracks& tracks) {
     // Else the hits of the layer that is furthest off would pass for outliers or kinks, and the
     // curvature would rest on the short lever of the others.
     for (int i = 0; i < kMaxWidenings && input.extra_spread > 0 && many_are_strained(tracks); ++i) {
-      input.extra_spread *= kWidening;
+      input.extra_spread *= std::sqrt(2.f);
       fit_all(false);
     }
     std::erase_if(which, [&](std::int32_t track) { return !unsettled[track]; });
@@ -125,8 +147,8 @@ void fit_tracks(FitInput input, Team& team, Tracks& tracks) {
 }
 
 Tracks tracks_of(const Geometry& geometry, Isa isa, const Points& points, const HitLists& lists) {
-  if (points.y.size() != points.x.size() || points.z.size() != points.x.size()) {
-    throw std::invalid_argument("x, y and z must be equally long");
+  if (!lists.merged.empty() && lists.merged.size() != lists.hits.size()) {
+    throw std::invalid_argument("merged must be as long as hits");
   }
   if (lists.offsets.empty() || lists.offsets.front() != 0 ||
       lists.offsets.back() != std::ssize(lists.hits) || !std::ranges::is_sorted(lists.offsets)) {
@@ -142,6 +164,8 @@ Tracks tracks_of(const Geometry& geometry, Isa isa, const Points& points, const 
   tracks.hits.assign(lists.hits.begin(), lists.hits.end());
   tracks.layers.resize(tracks.hits.size());
   tracks.slides.resize(tracks.hits.size());
+  tracks.merged.assign(lists.merged.begin(), lists.merged.end());
+  tracks.merged.resize(tracks.hits.size());
   dispatch(isa,
            [&](auto set) { find_layers<set()>(geometry, points, tracks.hits, tracks.layers); });
   put_inside_out(geometry, points, tracks);

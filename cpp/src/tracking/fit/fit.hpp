@@ -11,17 +11,18 @@
 namespace unhelix {
 
 struct FitInput {
-  const Geometry& geometry;
-  const Seeder::Config& config;
-  const Points& points;
-  std::span<const float> masses;  ///< GeV: one for all tracks, or one each
-  float extra_spread = 0;         ///< added in quadrature to every resolution, mm
-  bool residuals = false;         ///< fill `Tracks::residuals`, and take no hit for an outlier
-  std::span<const float> extra_variances = {};  ///< if any, for each of `Tracker::layers`, mm^2
+  const Geometry& geometry;       ///< The layers with their stated resolutions.
+  const Seeder::Config& config;   ///< The user's settings.
+  const Points& points;           ///< The event.
+  std::span<const float> masses;  ///< One mass in GeV for all tracks, or one for each.
+  float extra_spread = 0;         ///< This is added to every error in quadrature, in mm.
+  bool residuals = false;         ///< Fill `Tracks::residuals`, and take no hit for an outlier.
+  /// If there are any, one is added for each of `Tracker::layers`, in mm2.
+  std::span<const float> extra_variances = {};
 };
 
 /// Replace the tracks' parameters by those of a fit, and fill their covariance and outliers. It
-/// reads only `offsets`, `hits`, `layers` and `slides`; a track needs three hits. An
+/// reads only `offsets`, `hits`, `layers`, `slides` and `merged`; a track needs three hits. An
 /// `extra_spread` that leaves many tracks fitting badly is raised.
 void fit_tracks(FitInput input, Team& team, Tracks& tracks);
 

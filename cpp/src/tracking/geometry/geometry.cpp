@@ -41,7 +41,9 @@ double obliquity(bool disc, double cot_theta) {
 
 }  // namespace
 
-Geometry::Geometry(const Tracker& tracker) : material(tracker.material), field(tracker.field_map) {
+Geometry::Geometry(const Tracker& tracker, bool has_field)
+    : material(tracker.material), field(has_field ? tracker.field_map : FieldMap{}) {
+  field.none = !has_field;
   if (tracker.layers.size() < 3 || tracker.layers.size() > kMaxLayers) {
     throw std::invalid_argument("a tracker needs 3 to 250 layers");
   }

@@ -14,7 +14,7 @@ namespace unhelix {
 using LayerSet = std::bitset<256>;
 
 struct Geometry {
-  explicit Geometry(const Tracker& tracker);
+  explicit Geometry(const Tracker& tracker, bool has_field = true);
 
   /// The layers that `probe` crosses or grazes until it turns back, inside out.
   void crossings(const Probe& probe, std::vector<Crossing>& out) const;

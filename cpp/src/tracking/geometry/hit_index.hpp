@@ -30,6 +30,7 @@ struct HitIndex {
     std::int32_t point;  ///< Its place in the event.
   };
 
+  Points points;                        ///< The event.
   std::vector<Range> layers;            ///< The range of each of `Geometry::surfaces`.
   std::vector<Density> density;         ///< The density of each layer's remaining hits.
   std::vector<float> r, z;              ///< The columns for scanning runs of slots.

@@ -12,6 +12,7 @@ constexpr float kSteepestSlope = 1.3f;
 
 Surface::Surface(const Layer& layer, int place) : Layer(layer), number(place), catchment(layer) {
   const float low = across(r_min, z_min), high = across(r_max, z_max);
+  stated_u = sigma_u, stated_v = sigma_v;
   position = (low + high) / 2;
   half_depth = (high - low) / 2;
   v_min = along(r_min, z_min);
@@ -20,7 +21,8 @@ Surface::Surface(const Layer& layer, int place) : Layer(layer), number(place), c
   const auto eta = [&](float v) { return std::asinh(along(position / v, v / position)); };
   eta_span = std::abs(eta(v_max) - eta(v_min));
   if (is_upstream(true)) stereo_shift *= -1;  // slopes are per z, not per |z|
-  const float reach = kLayerMarginMm + 4 * sigma_v + kSteepestSlope * std::abs(stereo_shift);
+  const float reach =
+      kLayerMarginMm + 4 * std::hypot(sigma_v, spread) + kSteepestSlope * std::abs(stereo_shift);
   const float dr = along(reach, kLayerMarginMm), dz = across(reach, kLayerMarginMm);
   catchment.r_min = std::max(r_min - dr, r_min / 2);
   catchment.r_max += dr;

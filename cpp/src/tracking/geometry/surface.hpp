@@ -18,6 +18,9 @@ inline constexpr float kLayerMarginMm = 1;
 /// A strip whose resolution along itself is worse than this, in mm, measures one coordinate only.
 inline constexpr float kLongStripMm = 5;
 
+/// Errors are kept between these, in mm, so that single precision can square and multiply them.
+inline constexpr float kLeastSigmaMm = 1e-4f, kMostSigmaMm = 1e3f;
+
 /// The sensors of a layer that differ in plane or in axes, with v pointing up in r or z.
 struct SensorPlanes {
   std::vector<Sensor> sensors;
@@ -61,6 +64,13 @@ struct Surface : Layer {
   std::array<float, kBins> x0_before{};
   SensorPlanes planes;  ///< Its sensors. It is empty where facing the beam is close enough.
 
+  // In the finder's copy, `sigma_u` and `sigma_v` are the root mean squares of an event's errors.
+  float stated_u = 0, stated_v = 0;  ///< The resolutions of a hit that has none of its own, in mm.
+  float widest_u = 0, widest_v = 0;  ///< The largest variances of its hits in u and in v, in mm2.
+  float extra_variance = 0;          ///< What misalignment adds to every variance, in mm2.
+  bool own_errors = false;           ///< Its hits differ in their errors, or are tilted.
+  bool crossed_strips = false;       ///< Its hits are long strips at different angles.
+
   /// Of a place's r and z, or of anything that there is for each: the one that goes with v.
   template <class T>
   const T& along(const T& r, const T& z) const {
@@ -76,6 +86,10 @@ struct Surface : Layer {
   /// The resolution in z, which only a cylinder measures, in mm.
   float sigma_z() const { return along(0.f, sigma_v); }
   bool long_strips() const { return !stereo && sigma_v > kLongStripMm; }
+  /// How far a long strip reaches from its centre, in mm. It is 0 on other layers.
+  float half_strip() const { return long_strips() ? std::sqrt(3.f) * sigma_v : 0; }
+  /// How far the resolution takes hits beyond the layer's edge, as one sigma, in mm.
+  float edge_blur() const { return long_strips() ? 0 : sigma_v; }
   /// Whether the fit gains by knowing the true axes of its sensors.
   bool needs_sensors() const { return sigma_v >= 5 * sigma_u && (disc || stereo); }
   int bin(float v) const { return int(std::clamp((v - v_min) * bins_per_mm, 0.f, kBins - 1.f)); }

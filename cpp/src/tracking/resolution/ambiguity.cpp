@@ -50,7 +50,7 @@ AmbiguityResolver::AmbiguityResolver(const Geometry& geometry, const Seeder::Con
       statistics_(statistics) {}
 
 void AmbiguityResolver::begin_event() {
-  resolved_.tracks.clear(), resolved_.hits.clear(), resolved_.merged.clear(), doubtful_.clear();
+  resolved_.tracks.clear(), resolved_.hits.clear(), contested_.clear(), doubtful_.clear();
 }
 
 void AmbiguityResolver::begin_iteration(const Iteration& iteration) {
@@ -99,7 +99,7 @@ void AmbiguityResolver::accept(const Entry& entry, const Accepted& track) {
   const auto own = resolved_.hits_of(resolved_.tracks.back());
   for (const TrackHit& hit : hits_of(entry).first(track.shared ? track.hits : 0)) {
     if (std::ranges::find(own, hit.layer, &TrackHit::layer) == own.end()) {
-      resolved_.merged.push_back(hit.point);
+      contested_.push_back(hit.point);
     }
   }
   for (const TrackHit& hit : own) index_.claim(hit.slot);
@@ -200,7 +200,15 @@ void AmbiguityResolver::admit_doubtful(std::size_t points) {
   }
 }
 
+/// Two tracks that need the same hit have left one cluster between them.
+void AmbiguityResolver::mark_merged(std::size_t points) {
+  std::vector<bool> contested(points);
+  for (const std::int32_t point : contested_) contested[point] = true;
+  for (TrackHit& hit : resolved_.hits) hit.merged = contested[hit.point];
+}
+
 const Resolved& AmbiguityResolver::finish(const Points& points) {
+  if (!contested_.empty()) mark_merged(points.x.size());
   join_duplicates(points, resolved_);
   drop_later_turns(geometry_, config_, resolved_);
   if (!doubtful_.empty()) admit_doubtful(points.x.size());

@@ -13,8 +13,6 @@ namespace unhelix {
 struct Resolved {
   std::vector<Accepted> tracks;
   std::vector<TrackHit> hits;
-  /// The points that a second track must have crossed too, so that their clusters have merged.
-  std::vector<std::int32_t> merged;
 
   std::span<const TrackHit> hits_of(const Candidate& track) const {
     return std::span(hits).subspan(track.first_hit, track.hits);
@@ -51,6 +49,7 @@ class AmbiguityResolver {
   void accept(const Entry& entry, const Accepted& track);
   void accept_all(std::span<Entry> entries);
   void assess(Accepted& track, bool counted) const;
+  void mark_merged(std::size_t points);
   void admit_doubtful(std::size_t points);
 
   const Geometry& geometry_;
@@ -63,7 +62,9 @@ class AmbiguityResolver {
   std::vector<Entry> sure_, waiting_;
   Resolved resolved_;
   std::size_t iteration_begin_ = 0;  ///< The first track of this iteration.
-  std::vector<Accepted> doubtful_;   ///< These are more likely chance than not, and take no hits.
+  /// The points that a track had to leave to a better one, and had nothing in place of.
+  std::vector<std::int32_t> contested_;
+  std::vector<Accepted> doubtful_;  ///< These are more likely chance than not, and take no hits.
 };
 
 }  // namespace unhelix

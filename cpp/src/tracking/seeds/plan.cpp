@@ -23,6 +23,7 @@ struct Triple {
   int step;
   int inner, middle, outer;
   std::array<float, 3> share;  ///< As in `LayerTriplets`.
+  bool essential = false;      ///< No other step can stand in for it.
 };
 
 /// Tracks that stop or kink before the outermost of `n` layers are met near the beam.
@@ -31,12 +32,14 @@ bool has_early_triple(int n, const Iteration& iteration, bool quiet) {
 }
 
 /// Where to seed on a path over `n` layers that all measure points.
-std::vector<Triple> triples(int n, bool early) {
+std::vector<Triple> triples(int n, bool early, bool early_is_essential = false) {
   const int top = n - 1;
   // The outermost layers are the emptiest.
   std::vector<Triple> chosen{{0, top - 2, top - 1, top, {1, 0, 0}}};
   // The innermost is the most crowded.
-  if (early) chosen.push_back({1, 1, 2, 3, {tuning::kEarlyShare, n >= 7 ? 3.f : n - 4.f, 0}});
+  if (early)
+    chosen.push_back(
+        {1, 1, 2, 3, {tuning::kEarlyShare, n >= 7 ? 3.f : n - 4.f, 0}, early_is_essential});
   if (n < 4) return chosen;
   // A track with a hole on one of the outermost three, unless the early triple has met it.
   const auto lacking = [&](int layer) -> std::array<float, 3> {
@@ -50,13 +53,14 @@ std::vector<Triple> triples(int n, bool early) {
 }
 
 /// Where to seed on a path over `n` layers of which only the first few measure points. The others
-/// stand in for a missing hit.
-std::vector<Triple> triples_from_inside(int n) {
+/// stand in for a missing hit. If they are `coarse`, no earlier iteration could seed on them
+/// either.
+std::vector<Triple> triples_from_inside(int n, bool coarse) {
   if (n == 3) return triples(n, false);
   return {{0, 0, 1, 2, {1, 0, 0}},
-          {2, 1, 2, 3, {tuning::kLastLayerShare, 1, 0}},
-          {3, 0, 1, 3, {0, 1, 0}},
-          {4, 0, 2, 3, {0, 1, 0}}};
+          {2, 1, 2, 3, {tuning::kLastLayerShare, 1, 0}, coarse},
+          {3, 0, 1, 3, {0, 1, 0}, coarse},
+          {4, 0, 2, 3, {0, 1, 0}, coarse}};
 }
 
 /// Last, every layer is a middle one, with its two neighbours on either side. That meets tracks
@@ -140,8 +144,12 @@ class Planner {
       chosen = with_slid(triples(firm, early), firm, int(solid_.size()));
     } else {
       append_beyond(5, false);
-      chosen = firm > 3 ? triples(firm, early) : triples_from_inside(int(solid_.size()));
-      append_sweep(chosen, int(solid_.size()));
+      const int count = int(solid_.size());
+      const bool from_beam = iteration_.from_beam;
+      chosen = firm > 3
+                   ? triples(firm, early, from_beam && !iteration_.soft)
+                   : triples_from_inside(count, from_beam && count > 3 && is_coarse(solid_[3]));
+      append_sweep(chosen, count);
     }
     for (const Triple& triple : chosen) {
       if (std::ssize(steps_) <= triple.step) steps_.resize(triple.step + 1);
@@ -170,6 +178,7 @@ class Planner {
       }
       for_bins(middle, [&](int bin) {
         triplets.bins |= 1u << bin;
+        if (triple.essential) essential_[{triple.step, middle.surface, forward}][bin] += weight;
         for (int power = 0; power < 3; ++power)
           triplets.share[bin][power] += weight * triple.share[power];
         if (triple.step == 0 && !early) traffic_[middle.surface][bin].unbacked += weight;
@@ -189,6 +198,10 @@ class Planner {
           const Traffic& traffic = traffic_[triplets.middle][bin];
           crossed |= traffic.crossed;
           for (float& share : triplets.share[bin]) share /= traffic.probes;
+          const float essential =
+              essential_[{int(result.size()) - 1, triplets.middle, entry.first.second}][bin];
+          triplets.essential |= std::uint32_t(essential > tuning::kLeastFirstShare * traffic.probes)
+                                << bin;
           triplets.traffic[bin] = traffic.centred / total_;
           if (result.size() == 1 && marginal(triplets.share[bin][0], traffic))
             triplets.bins &= ~(1u << bin);
@@ -251,13 +264,18 @@ class Planner {
     need.bin = s.bin(other.v);
   }
 
+  /// Whether a layer's hits are no points that a seed could rely on.
+  bool is_coarse(const Crossing& c) const {
+    return layout_.long_strips[c.surface] ||
+           (geometry_.surfaces[c.surface].stereo && layout_.sliding != Sliding::no);
+  }
+
   /// The crossings fit to start from: clear of a layer's edge, measured in both directions, and not
   /// grazing for the softest track of the iteration. Where those are too few, any will do.
   void choose_solid() {
     const auto reliable = [&](const Crossing& c) {
-      const Surface& s = geometry_.surfaces[c.surface];
       return c.margin > 0 && c.r * iteration_.max_curvature / 2 < iteration_.max_incidence &&
-             !s.long_strips() && (layout_.sliding == Sliding::no || !s.stereo);
+             !is_coarse(c);
     };
     solid_.clear();
     std::ranges::copy_if(path_, std::back_inserter(solid_), reliable);
@@ -281,6 +299,8 @@ class Planner {
   std::vector<std::array<Traffic, Surface::kBins>> traffic_;  ///< That of each layer.
   std::array<std::array<int, 256>, 2> ranks_;  ///< Each layer's place in `Geometry::order`.
   std::vector<SketchedStep> steps_;
+  /// The weight of the probes to which a bin is essential, by step and by the key of its triplets.
+  std::map<std::tuple<int, int, bool>, std::array<float, Surface::kBins>> essential_;
   float total_ = 0;  ///< The weight of the probes that can be found.
 };
 

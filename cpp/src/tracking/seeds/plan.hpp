@@ -44,6 +44,8 @@ struct LayerTriplets {
   std::array<float, Surface::kBins>
       traffic{};  ///< The share of the iteration's tracks in each bin.
 
+  std::uint32_t essential = 0;  ///< The bins that are searched whatever that costs.
+
   /// Whether its seeds may end on points that have slid.
   bool slid() const { return std::ranges::any_of(outer, &Partner::slid); }
 };
@@ -57,8 +59,9 @@ enum class Sliding { unknown, no, yes };
 
 /// What an event shows about its layers.
 struct Layout {
-  LayerSet present;    ///< The layers that it has hits on.
-  bool quiet = false;  ///< See `tuning::kQuietOccupancy`.
+  LayerSet present;      ///< The layers that it has hits on.
+  LayerSet long_strips;  ///< The layers whose hits measure one coordinate only.
+  bool quiet = false;    ///< See `tuning::kQuietOccupancy`.
   /// A seed can start from stereo points that have not slid, and end on one that has.
   Sliding sliding = Sliding::unknown;
 

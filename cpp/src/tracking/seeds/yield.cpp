@@ -45,7 +45,7 @@ std::uint32_t worthwhile_bins(const Search& search, const EventStatistics& stati
   };
   const float holes = std::max(statistics.hole_rate(), uncovered_share(index, triplets));
   const float bins_per_mm = search.geometry.surfaces[triplets.middle].bins_per_mm;
-  std::uint32_t bins = 0;
+  std::uint32_t bins = triplets.essential;
   for (int bin = 0; bin < Surface::kBins; ++bin) {
     if (!(triplets.bins >> bin & 1)) continue;
     const auto& [always, once, twice] = triplets.share[bin];

@@ -66,21 +66,21 @@ enum Disturbance { kTurn, kDip, kSoften, kDisturbances };
 
 /// A step inward, from one point of the reference to the next.
 struct Transport {
-  Matrix jacobian;
-  Vector offset;  ///< where the first point's helix arrives, relative to the second's
+  Matrix jacobian;  ///< The derivatives of the parameters at its end by those at its start.
+  Vector offset;    ///< Where the first point's helix arrives, relative to the second's.
   /// The effect of a unit angle in the bending plane and out of it, and of losing all momentum.
   std::array<Vector, kDisturbances> effect;
-  std::array<Floats, kDisturbances> variance;  ///< of each, from ordinary scattering and loss
+  std::array<Floats, kDisturbances> variance;  ///< That of each, from ordinary scattering and loss.
   /// Those effects are for the mean place of the step's material. Its spread along the step adds
   /// this much to the variance of v, of z and of phi, for each unit of the three variances.
   std::array<Floats, kDisturbances> blur;
-  Floats x0;  ///< radiation lengths crossed
+  Floats x0;  ///< The radiation lengths that it crosses.
 };
 
 /// One coordinate of a hit.
 struct Measurement {
-  Floats per_v, per_z;  ///< its derivatives
-  Floats residual;      ///< from the reference
+  Floats per_v, per_z;  ///< Its derivatives by the track's offsets.
+  Floats residual;      ///< Its distance from the reference, in mm.
   Floats variance;
 };
 
@@ -149,30 +149,31 @@ struct Evidence {
 
 /// A hit with the step that leads to it, as the filter sees them.
 struct Site {
-  Transport step;  ///< from the next site outward
+  Transport step;  ///< The step from the next site outward.
   std::array<Measurement, 2> measured;
-  Ints used;                                ///< the hit has weight
-  Floats extra_u;                           ///< adds to the variance of the first coordinate
-  std::array<Floats, kDisturbances> extra;  ///< and to those of the step
+  Ints used;                                ///< The hit has weight.
+  Ints one_dimensional;                     ///< Its second coordinate has none.
+  Floats extra_u;                           ///< This adds to the variance of the first coordinate.
+  std::array<Floats, kDisturbances> extra;  ///< These add to the variances of the step.
 
   // Left by the filter, for the smoother.
   struct Update {
     FineVector gain;
-    Doubles weight, pull;  ///< one over the variance of the innovation, and that times it
+    Doubles weight, pull;  ///< One over the innovation's variance, and that times the innovation.
   };
   std::array<Update, 2> updates;
   Belief filtered;
 
   // Left by the smoother.
   Vector smoothed;
-  Evidence misplaced;  ///< shifts of the hit's two coordinates
-  Evidence kinked;     ///< a turn and a dip on the step
-  Evidence softened;   ///< a loss of momentum on the step; only `a` and `aa`
+  Evidence misplaced;  ///< The evidence for shifts of the hit's two coordinates.
+  Evidence kinked;     ///< The evidence for a turn and a dip on the step.
+  Evidence softened;   ///< That for a loss of momentum on the step. Only `a` and `aa` are set.
 };
 
 struct Quality {
   Floats chi2;
-  Floats breadth;  ///< with chi2, minus twice the log of the likelihood
+  Floats breadth;  ///< With chi2 it makes minus twice the log of the likelihood.
 };
 
 /// Filter from the last site to the first, after which `belief` is that at the first.
@@ -182,8 +183,9 @@ Quality filter(std::span<Site> sites, Belief& belief, bool for_smoother) {
   Floats breadth{};
   for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
     if (site != sites.rbegin()) belief.advance<kUniformField>(site->step, site->extra);
-    const Doubles used = to_doubles(zero_unless(site->used, splat(1.f)));
     for (int axis = 0; axis < 2; ++axis) {
+      const Ints measures = axis == 0 ? site->used : site->used & ~site->one_dimensional;
+      const Doubles used = to_doubles(zero_unless(measures, splat(1.f)));
       const Measurement& m = site->measured[axis];
       const Doubles per_v = to_doubles(m.per_v), per_z = to_doubles(m.per_z);
       const auto read = [&](const FineVector& v) { return v[kV] * per_v + v[kZ] * per_z; };
@@ -198,7 +200,7 @@ Quality filter(std::span<Site> sites, Belief& belief, bool for_smoother) {
       for (int i = 0; i < kParameters; ++i) belief.deviation[i] += link[i] * pull;
       widen(belief.covariance, link, Doubles{} - weight);
       if (!for_smoother) continue;
-      breadth += zero_unless(site->used, rough_log(at_least(to_floats(variance), 1e-20f)));
+      breadth += zero_unless(measures, rough_log(at_least(to_floats(variance), 1e-20f)));
       for (auto& component : link) component = component * weight;
       site->updates[axis] = {link, weight, pull};
     }

@@ -9,19 +9,23 @@
 
 #include "tracking/fit/vectorised/flaws.hpp"
 #include "tracking/geometry/vectorised/layer_of.hpp"
+#include "tracking/momentum.hpp"
 
 namespace unhelix::UNHELIX_ISA::fit {
 namespace {
 
-constexpr int kMaxRounds = 5;  // of moving the reference
-constexpr int kMaxFlaws = 5;   // of one track
-constexpr int kLeastHits = 4;  // left after dropping outliers
-/// A reference is close enough if it is within this angle of the track, and this share of its
-/// curvature, which sets the scattering.
-constexpr float kCloseAngle = 0.015f, kCloseCurvature = 0.12f;
-constexpr float kAstrayAngle = 0.2f;  // rad; so far off after the last round, the fit has failed
-/// A track that misses the beam by more than so many standard deviations did not start there.
-constexpr float kOffBeamSigmas = 3;
+/// The reference is moved onto the track up to this many times.
+constexpr int kMaxRounds = 5;
+/// One track may have this many outliers, kinks and losses.
+constexpr int kMaxFlaws = 5;
+/// Dropping outliers must leave this many hits.
+constexpr int kLeastHits = 4;
+/// A reference is close enough if it is within this angle of the track, in rad.
+constexpr float kCloseAngle = 0.015f;
+/// It must also be within this share of the track's curvature, which sets the scattering.
+constexpr float kCloseCurvature = 0.12f;
+/// The fit has failed if the reference is still off by this angle after the last round, in rad.
+constexpr float kAstrayAngle = 0.2f;
 
 struct Scratch {
   std::vector<Node> nodes;
@@ -98,8 +102,12 @@ class Fitter {
       nodes_[i].entry = first + (nodes_[i].real ? splat(i) : size_ - 1);
       load_hit(input_, tracks_, nodes_[i]);
     }
-    start_ = first_helix(nodes_, usual_k_);
-    species_.doubt = Floats{};
+    Ints points{}, last_layer = splat(-1);
+    for (const Node& n : nodes_)
+      count_where(n.real & ~n.strip & (n.layer != std::exchange(last_layer, n.layer)), points);
+    has_points_ = (points >= 2) & everywhere(!input_.residuals);
+    start_ = first_helix(nodes_, usual_k_, geometry_.field.none);
+    species_.doubt = splat(geometry_.field.none ? square(usual_k_) : 0.f);
     Helix h = start_.helix;
     // The hits show the bending where they are.
     Floats mean_bending{};
@@ -119,6 +127,7 @@ class Fitter {
       decide_slide(nodes_[i], start_.tells_slides);
       site.measured = measure(nodes_[i]);
       site.used = nodes_[i].real;
+      site.one_dimensional = nodes_[i].strip & has_points_;
       site.extra_u = Floats{};
       site.extra = {};
       if (i + 1 == nodes_.size()) {
@@ -243,12 +252,16 @@ class Fitter {
     return count;
   }
 
-  Ints ndf() const { return 2 * hits_used() - int(kParameters); }
+  Ints ndf() const {
+    Ints count = hits_used() - int(kParameters) + int(geometry_.field.none);
+    for (const Site& site : sites_) count_where(site.used & ~site.one_dimensional, count);
+    return count > 1 ? count : splat(1);
+  }
 
   /// The layers that a track has no hit on between the beam and its first.
   struct Skipped {
-    Ints layers;  ///< of those that were read out
-    Floats part;  ///< of the way in, where it meets the first
+    Ints layers;  ///< Their number, among those that were read out.
+    Floats part;  ///< The share of the way in at which it meets the first.
   };
 
   Skipped skipped_layers(const Helix& from, const Helix& to) const {
@@ -259,8 +272,8 @@ class Fitter {
       const Ints inside = nodes_[0].layer > layer;
       if (!bits(inside)) break;
       const Surface& s = geometry_.surfaces[layer];
-      const Floats share = s.disc ? (s.position - from.z) * per_dz : (s.position - r0) * per_dr;
-      const Floats v = s.disc ? r0 + share * (r1 - r0) : from.z + share * (to.z - from.z);
+      const Floats share = (s.position - s.across(r0, from.z)) * s.across(per_dr, per_dz);
+      const Floats v = s.along(r0, from.z) + share * s.along(r1 - r0, to.z - from.z);
       const Ints crossed = inside & (share > 0) & (share < 1) & (v > s.v_min) & (v < s.v_max);
       if (read_out_[layer]) count_where(crossed, skipped.layers);
       skipped.part = crossed ? min(skipped.part, share) : skipped.part;
@@ -289,7 +302,7 @@ class Fitter {
     // One that skipped only one, and points to the beam, has more likely lost a hit.
     const Skipped skipped = skipped_layers(from, to);
     const Floats d0 = impact(h, config_.beam_x, config_.beam_y);
-    const Ints off_beam = d0 * d0 > square(kOffBeamSigmas) * to_floats(belief.covariance[kV][kV]);
+    const Ints off_beam = d0 * d0 > square(tuning::kSigmas) * to_floats(belief.covariance[kV][kV]);
     const Ints late = (skipped.layers >= 2) | ((skipped.part < 1) & off_beam);
     if (bits(late)) h = arrive(late ? 0.5f * skipped.part : splat(kWholeStep));
     // Field and material have moved the point of closest approach a little.
@@ -297,14 +310,13 @@ class Fitter {
   }
 
   void write(std::span<const std::int32_t> which, Bits lanes, Floats chi2) {
-    constexpr float kMaxPt = 1e6f;  // GeV; that of a straight track
     Belief belief;
     const Helix h = reach_beam(belief);
     const Floats phi = atan2(-h.sin_phi, -h.cos_phi),
                  d0 = impact(h, config_.beam_x, config_.beam_y);
     const float per_k = 1 / (kGeVPerTeslaMm * config_.field);
-    const Floats q_over_pt = nonzero(per_k * h.k, 1 / kMaxPt), sine2 = 1 / (1 + h.t * h.t),
-                 sine = sqrt(sine2);
+    const Floats q_over_pt = per_k * h.k, sine2 = 1 / (1 + h.t * h.t), sine = sqrt(sine2);
+    const Floats error = std::abs(per_k) * sqrt(at_least(to_floats(belief.covariance[kK][kK]), 0));
     // To d0, z0, phi, theta and q/p. The filter ran inward, so d0 = -v.
     FineMatrix map{};
     map[0][kV] = to_doubles(splat(-1.f));
@@ -315,17 +327,17 @@ class Fitter {
     transform(belief.covariance, map);
     Matrix covariance;
     for (int i = 0; i < kParameters; ++i) covariance[i] = rounded(belief.covariance[i]);
-    const Ints used = hits_used();
+    const Ints used = hits_used(), freedom = ndf();
     for_each_bit(lanes & first(int(which.size())), [&](int i) {
       const std::size_t track = which[i];
-      tracks_.pt[track] = 1 / std::abs(q_over_pt[i]);
+      tracks_.pt[track] = reported_pt(q_over_pt[i], error[i]);
       tracks_.charge[track] = q_over_pt[i] > 0 ? 1 : -1;
       tracks_.eta[track] = std::asinh(-h.t[i]);
       tracks_.phi[track] = phi[i];
       tracks_.d0[track] = d0[i];
       tracks_.z0[track] = h.z[i];
       tracks_.chi2[track] = chi2[i];
-      tracks_.ndf[track] = 2 * used[i] - kParameters;
+      tracks_.ndf[track] = freedom[i];
       tracks_.n_outliers[track] = size_[i] - used[i];
       for (int n = 0; n < 25; ++n) tracks_.covariance[25 * track + n] = covariance[n / 5][n % 5][i];
       if (used[i] < size_[i] || input_.residuals) write_hits(i);
@@ -347,18 +359,19 @@ class Fitter {
   const Geometry& geometry_;
   const Seeder::Config& config_;
   const LayerSet& read_out_;
-  const float usual_k_;  ///< the curvature at `min_pt`
+  const float usual_k_;  ///< The curvature at `min_pt`, in 1/mm.
   Transporter transporter_;
   Scratch& scratch_;
   Tracks& tracks_;
 
-  std::span<Node> nodes_;  ///< inside out
+  std::span<Node> nodes_;  ///< The hits, inside out.
   std::span<Site> sites_;
   Ints size_{};
+  Ints has_points_{};  ///< Points tell z, so a strip need not stand for its whole length too.
   Species species_{};
   Start start_{};
-  Floats mismatch_{};  ///< the sum of the angles by which the reference is no track
-  Belief belief_{};    ///< at the innermost hit
+  Floats mismatch_{};  ///< The sum of the angles by which the reference is no track.
+  Belief belief_{};    ///< The fit's state at the innermost hit.
 };
 
 }  // namespace
@@ -395,7 +408,7 @@ void find_layers<UNHELIX_ISA::kIsa>(const Geometry& geometry, const Points& poin
     Ints point = splat(hits[begin]);
     for (std::size_t i = 0; i < count; ++i) point[i] = hits[begin + i];
     const auto at = [&](std::span<const float> column) {
-      return clamp(gather(column.data(), point), -kFarAwayMm, kFarAwayMm);
+      return clamp(given_or(column, point, splat(kFarAwayMm)), -kFarAwayMm, kFarAwayMm);
     };
     const Ints layer =
         layer_of(geometry, sqrt(square(at(points.x)) + square(at(points.y))), at(points.z));

@@ -9,16 +9,20 @@ namespace unhelix::UNHELIX_ISA::fit {
 
 /// A hit is an outlier if dropping it lowers chi2 by this, which one good hit in 1800 does.
 inline constexpr float kOutlierChi2 = 15;
-inline constexpr float kKinkAngle = 0.04f;  // rad; typical of elastic scattering on a nucleus
+/// Elastic scattering on a nucleus turns a track by about this angle, in rad.
+inline constexpr float kKinkAngle = 0.04f;
+/// A hadron has this many such kinks for each radiation length.
 inline constexpr float kKinksPerX0 = 0.1f;
-inline constexpr float kKinkRecoil = 0.01f;  // share of the momentum that the nucleus may take
-/// Spread of the share of the momentum that a sudden loss takes.
+/// The nucleus may take this share of its momentum.
+inline constexpr float kKinkRecoil = 0.01f;
+/// A sudden loss takes a share of the momentum with this spread.
 inline constexpr float kSuddenLoss = 0.4f;
-/// Such losses, for each factor e in their size. For an electron, twice Bethe and Heitler's
-/// 1 / ln 2, as a neighbouring step would explain a loss as well. Any other track may be an
-/// electron's after all, or a decay's.
-inline constexpr float kPhotonsPerX0 = 2.9f, kOtherLossesPerX0 = 0.03f;
-/// Angle by which a long strip may be rotated or tilted from its assumed direction.
+/// An electron has this many such losses for each radiation length and each factor e in their size.
+/// It is twice Bethe and Heitler's 1 / ln 2, as a neighbouring step would explain a loss as well.
+inline constexpr float kPhotonsPerX0 = 2.9f;
+/// Any other track has this many, since it may be an electron's after all, or a decay's.
+inline constexpr float kOtherLossesPerX0 = 0.03f;
+/// A long strip may be turned by this angle from its assumed direction, in rad.
 inline constexpr float kStripLean = 0.08f;
 
 enum Flaw : std::int32_t { kNone, kOutlier, kKink, kLoss, kLeaningStrips };
@@ -42,7 +46,7 @@ inline Ints is_poor(Floats chi2, Ints ndf) {
 /// The best explanation from the smoother's evidence, if any is better than none.
 inline Explanation explain(std::span<const Node> nodes, std::span<const Site> sites, Ints poor,
                            Ints may_drop, Ints radiates) {
-  constexpr float kFreeMm2 = 1e6f, kLeastX0 = 1e-3f, kMaxLoss = 0.95f;
+  constexpr float kFreeMm2 = 1e6f, kLeastX0 = 1e-3f, kMostLost = 0.95f;
   Explanation best{};
   for (int i = 0; i < std::ssize(sites); ++i) {
     const Site& s = sites[i];
@@ -60,7 +64,7 @@ inline Explanation explain(std::span<const Node> nodes, std::span<const Site> si
     const Floats loss = s.softened.a / (abs(s.softened.aa) + 1 / square(kSuddenLoss));
     const Floats gain = loss * s.softened.a;
     const Floats rate = x0 * (radiates ? splat(kPhotonsPerX0) : splat(kOtherLossesPerX0));
-    best.consider((poor | radiates) & step & (loss > 0) & (loss < kMaxLoss) & (gain > 1) &
+    best.consider((poor | radiates) & step & (loss > 0) & (loss < kMostLost) & (gain > 1) &
                       (s.extra[kSoften] < square(kSuddenLoss)),
                   gain + rough_log(2 * kPi * square(rate) / at_least(gain, 1)), kLoss, i);
   }

@@ -5,23 +5,28 @@
 
 #include "tracking/fit/fit.hpp"
 #include "tracking/fit/vectorised/transport.hpp"
-#include "tracking/tuning.hpp"
+#include "tracking/geometry/vectorised/hit_errors.hpp"
 
 namespace unhelix::UNHELIX_ISA::fit {
 
+/// A cluster of two particles is off by this many times the error of one particle's.
+inline constexpr float kMergedError = 4;
+
 /// One hit of each lane's track. A lane whose track has ended repeats its outermost.
 struct Node {
-  Ints real;   ///< not such a repeat
-  Ints entry;  ///< in `Tracks::hits`
-  Ints layer, disc;
-  Position given;  ///< the point
-  Position u, v;   ///< its sensor's axes
-  Floats variance_u, variance_v;
-  Floats stereo_shift;  ///< see `Layer`
-  Floats slide;         ///< how far the point is taken to have slid along v
-  Floats lean_spread;   ///< error of u per mm of that
-  Ints loose_strip;     ///< a long single-sided strip, whose direction is only assumed
-  Helix reference;      ///< going inward
+  Ints real;                      ///< It is not such a repeat.
+  Ints entry;                     ///< Its place in `Tracks::hits`.
+  Ints layer;                     ///< Its layer, as a place in `Geometry::surfaces`.
+  Ints disc;                      ///< That layer is a disc.
+  Position given;                 ///< The point, in mm.
+  Position u, v;                  ///< Unit vectors across and along its strip.
+  Floats variance_u, variance_v;  ///< Its variances along those, in mm2.
+  Floats stereo_shift;            ///< As in `Layer`, or 0 if it is no stereo point.
+  Floats slide;                   ///< How far the point is taken to have slid along v, in mm.
+  Floats lean_spread;             ///< The error of u for each mm of that.
+  Ints strip;                     ///< It is a single long strip.
+  Ints loose_strip;               ///< It is one whose direction is only assumed.
+  Helix reference;                ///< The reference trajectory at the hit, going inward.
 
   Position at() const { return given - v * slide; }
 };
@@ -58,27 +63,36 @@ inline void load_hit(const FitInput& input, const Tracks& tracks, Node& n) {
              gather(points.z.data(), point)};
   n.slide = gather(tracks.slides.data(), n.entry);
   Floats sigma_u, sigma_v, lean, extra = splat(square(input.extra_spread));
-  Ints stereo;
+  Ints stereo, merged;
   Bits has_planes = 0;
   for (int i = 0; i < kLanes; ++i) {
     const Surface& s = input.geometry.surfaces[n.layer[i] = tracks.layers[n.entry[i]]];
-    n.disc[i] = -s.disc, stereo[i] = -s.stereo;
-    sigma_u[i] = s.sigma_u, sigma_v[i] = s.sigma_v;
-    lean[i] = s.stereo_angle, n.stereo_shift[i] = s.stereo_shift;
+    n.disc[i] = -s.disc, stereo[i] = -s.stereo, merged[i] = -(tracks.merged[n.entry[i]] != 0);
+    sigma_u[i] = s.sigma_u, sigma_v[i] = s.sigma_v, extra[i] += square(s.spread);
+    lean[i] = s.stereo_angle, n.stereo_shift[i] = s.stereo_shift, n.lean_spread[i] = lean_spread(s);
     if (!input.extra_variances.empty()) extra[i] += input.extra_variances[s.number];
     has_planes |= Bits(!s.planes.sensors.empty()) << i;
   }
-  n.variance_u = at_least(square(sigma_u) + extra, 1e-10f);
-  n.variance_v = at_least(square(sigma_v) + extra, 1e-10f);
+  const HitErrors errors = own_errors(points, point, sigma_u, sigma_v, Floats{});
+  const Floats angle = given_or(points.angle, point, splat(kFarMm));
+  const Ints has_angle = angle != kFarMm;
+  // A stereo layer may be given as the single strips of its two sides.
+  n.strip = (errors.variance_v > square(kLongStripMm)) &
+            (~stereo | has_angle | (errors.variance_v > 2 * square(sigma_v)));
+  n.loose_strip = n.real & n.strip & ~has_angle;
+  n.stereo_shift = zero_unless(~n.strip, n.stereo_shift);
+  lean = zero_unless(~n.strip & ~has_angle, lean);
+  const Floats widened = merged ? splat(square(kMergedError)) : splat(1.f);
+  n.variance_u = at_least(errors.variance_u * widened + extra, 1e-10f);
+  n.variance_v = at_least(errors.variance_v * (n.strip ? splat(1.f) : widened) + extra, 1e-10f);
   // Where the sensor is not known, it is taken to face the beam.
   const Floats inverse_r = 1 / radius(n.given), cosine = n.given.x * inverse_r,
                sine = n.given.y * inverse_r;
   n.u = {-sine, cosine, zero_unless(~n.disc, -lean)};
   n.v = {n.disc ? cosine : -lean * sine, n.disc ? sine : lean * cosine,
          zero_unless(~n.disc, splat(1.f))};
-  n.lean_spread = n.disc ? splat(kDiscLeanSpread) : splat(kCylinderLeanSpread);
-  n.loose_strip = n.real & ~stereo & (sigma_v > kLongStripMm);
-  for_each_bit(has_planes & bits(n.real), [&](int i) {
+  errors.turn(n.u.x, n.v.x), errors.turn(n.u.y, n.v.y), errors.turn(n.u.z, n.v.z);
+  for_each_bit(has_planes & bits(n.real & ~has_angle), [&](int i) {
     const auto& planes = input.geometry.surfaces[n.layer[i]].planes;
     if (const Sensor* s = sensor_at(planes, n.given.x[i], n.given.y[i], n.given.z[i])) {
       n.u.x[i] = s->u[0], n.u.y[i] = s->u[1], n.u.z[i] = s->u[2];
@@ -94,14 +108,15 @@ inline Floats distance(const Position& a, const Position& b) {
 
 /// A first helix for each track.
 struct Start {
-  Helix helix;        ///< at the innermost hit, going inward, with the curvature that it shows
-  Floats k_variance;  ///< of a prior around no curvature. It matters only if the hits tell none
-  Ints tells_slides;  ///< it needed no stereo point, and so can tell whether those have slid
+  Helix helix;  ///< The helix at the innermost hit, going inward, with the curvature that it shows.
+  Floats k_variance;  ///< The variance of a prior around no curvature, for hits that tell none.
+  Ints tells_slides;  ///< It needed no stereo point, and so can tell whether those have slid.
 };
 
 /// A circle through three hits far apart, and the slope between the two that tell it best.
-/// `usual_k` is the largest curvature that is expected.
-inline Start first_helix(std::span<const Node> nodes, float usual_k) {
+/// `usual_k` is the largest curvature that is expected, and no more is believed if tracks are
+/// `straight`.
+inline Start first_helix(std::span<const Node> nodes, float usual_k, bool straight) {
   Ints fixed_layers{}, last_layer = splat(-1);
   for (const Node& n : nodes) {
     count_where((n.stereo_shift == 0) & (n.layer != last_layer), fixed_layers);
@@ -140,8 +155,11 @@ inline Start first_helix(std::span<const Node> nodes, float usual_k) {
                lever = distance(first, middle.at) * distance(middle.at, last.at);
   const Floats shown = 2 * cross(outer, inner).z / (lever * length);
   const Floats error = 2 * sqrt(last.variance + middle.variance + nodes[0].variance_u) / lever;
-  const Floats prior = square(2 * usual_k + 10 * at_least(abs(shown) - 3 * error, 0));
-  const Floats k = clamp(shown * prior / (prior + square(error)), -kMaxCurvature, kMaxCurvature);
+  const Floats prior = straight ? splat(square(usual_k))
+                                : square(2 * usual_k + 10 * at_least(abs(shown) - 3 * error, 0));
+  const Floats k =
+      straight ? Floats{}
+               : clamp(shown * prior / (prior + square(error)), -kMaxCurvature, kMaxCurvature);
 
   const Floats sine = clamp(0.5f * k * length, -0.999f, 0.999f);
   const Floats cosine = sqrt(1 - sine * sine);
@@ -159,11 +177,10 @@ inline Start first_helix(std::span<const Node> nodes, float usual_k) {
 
 /// Move a helix along itself onto a hit's sensor.
 inline Helix onto_sensor(const Helix& h, const Node& n, Floats bending) {
-  constexpr float kLeastDiscSlope = 0.2f, kMaxHalfTurn2 = 1.2f;
+  constexpr float kLeastDiscSlope = 0.2f;
   Helix local = h;
   local.k *= bending;
-  const Floats arc = (n.given.z - h.z) / nonzero(h.t, kLeastDiscSlope);
-  const Floats to_disc = arc * tan_ratio(at_most(square(0.5f * local.k * arc), kMaxHalfTurn2));
+  const Floats to_disc = reach_along_z(local, n.given.z, kLeastDiscSlope);
   const Floats reach =
       (n.disc & (abs(h.t) > kLeastDiscSlope)) ? to_disc : reach_to(local, n.given.x, n.given.y);
   return moved(h, step_by(local.k, clamp(reach, -kFarMm, kFarMm)));
@@ -178,7 +195,7 @@ inline void decide_slide(Node& n, Ints mask) {
   const Floats inverse_r = 1 / radius(h);
   const Floats outward = (h.x * h.cos_phi + h.y * h.sin_phi) * inverse_r,
                sideways = (h.x * h.sin_phi - h.y * h.cos_phi) * inverse_r;
-  const Floats slope = sideways / nonzero(n.disc ? h.t : outward, 0.15f);
+  const Floats slope = sideways / nonzero(n.disc ? h.t : outward, kLeastRate);
   const Floats slide = clamp(n.stereo_shift * slope, -kMaxSlideMm, kMaxSlideMm);
   const Floats off = dot(n.v, n.given - Position{h.x, h.y, h.z});
   n.slide = mask ? zero_unless(abs(off - slide) < abs(off), slide) : n.slide;

@@ -9,19 +9,19 @@
 
 namespace unhelix::UNHELIX_ISA::fit {
 
-/// Spread of the ionisation loss in one shell, relative to its mean.
+/// The spread of the ionisation loss in one shell, as a share of its mean.
 inline constexpr float kLossSpread = 0.7f;
 /// Particles lighter than this, in GeV, radiate.
 inline constexpr float kElectronsBelow = 0.01f;
-/// Mean and variance, per radiation length, of the share of its momentum that an electron loses to
-/// photons too soft to be seen one by one.
-inline constexpr float kSoftRadiation = 0.22f, kSoftRadiationVariance = 0.06f;
-
-/// Variance of the angle on one step. Unbounded, it would let any hits pass for a very soft track.
+/// In a radiation length an electron loses this share of its momentum to photons too soft to be
+/// seen.
+inline constexpr float kSoftRadiation = 0.22f;
+/// That share has this variance, for each radiation length.
+inline constexpr float kSoftRadiationVariance = 0.06f;
+/// The largest variance of the angle on one step, in rad2. Without it any hits would pass for a
+/// very soft track.
 inline constexpr float kMaxScattering = 0.01f;
-
-inline constexpr float kMaxCurvature = 0.05f;  // 1/mm; keeps the helix of a nonsense track finite
-inline constexpr float kMaxSlope = 1e3f;       // |eta| = 7.6
+/// No place of a track is further out than this, in mm, which keeps a nonsense one finite.
 inline constexpr float kFarMm = 1e5f;
 
 /// The helix that deviates so from `h`.
@@ -193,7 +193,7 @@ class Transporter {
       const Floats highland = highland_factor(rough_log(at_least(x0 * inverse_beta2, 1e-5f)));
       const Floats behind = zero_unless(crossed, (1 - share) * arc_);
       Floats scattered = x0 * square(highland);
-      Floats lost = at_most(x0 * shell.grams_per_x0 * loss_per_gram, 0.1f);
+      Floats lost = at_most(x0 * shell.grams_per_x0 * loss_per_gram, kMaxLoss);
       sums.x0 += x0;
       sums.straggling += square(kLossSpread * lost);
       for (int power = 0; power < 3; ++power, scattered *= behind, lost *= behind) {

@@ -1,4 +1,4 @@
-// Growing branches in vectors, and the hits that they have taken.
+// Branches in vectors, and the hits that they have taken.
 #pragma once
 
 #include <vector>
@@ -8,37 +8,39 @@
 
 namespace unhelix::UNHELIX_ISA {
 
-/// Growing branches, one a lane. See `Candidate` for the tallies that it shares with one.
+/// One branch a lane: a version of a track that is being followed.
 struct Branches {
-  Estimate estimate;
-  Floats score;    ///< up to the last hit
-  Floats pending;  ///< what the holes since then take off
-  Floats floor;    ///< it is given up below this score
-  Floats chi2;
-  Floats close_calls;
-  Ints layer;  ///< of the last hit
-  Ints layers;
-  Ints holes;
-  Ints kinks;
-  Ints missed;  ///< holes since the last hit that count against the track
-  Ints gaps;    ///< all holes since the last hit
-  Ints last;    ///< slot of the last hit
-  Ints way;     ///< a hash of the last two, or 0 before its first own
-  Ints trail;   ///< the last hit, in the `Trail`
-  Ints origin;  ///< its `Seed` on the way in, and its `InwardLeg` on the way out
-  Ints alive;
+  Estimate estimate;   ///< Its helix and covariance at the last layer that it crossed.
+  Floats score;        ///< Its score up to its last hit.
+  Floats pending;      ///< What the holes since then take off that score.
+  Floats floor;        ///< It is given up below this score.
+  Floats chi2;         ///< The chi2 of its hits.
+  Floats close_calls;  ///< About how many of its hits had a rival that fitted as well.
+  Ints rank;           ///< The place of its last hit's layer in `LayerTriplets::crossed`.
+  Ints layers;         ///< The number of layers that it has hits on.
+  Ints holes;          ///< The number of layers without a hit between its hits.
+  Ints kinks;          ///< The number of its kinks.
+  Ints missed;         ///< The holes since its last hit that count against it.
+  Ints gaps;           ///< All holes since its last hit.
+  Ints last;           ///< The slot of its last hit.
+  Ints way;            ///< A hash of its last two hits, or 0 until it takes one beyond its seed's.
+  Ints trail;          ///< Its last hit, as a place in the `Trail`.
+  Ints origin;         ///< The number of its `Seed` on the way in, and of its `InwardLeg` after.
+  Ints alive;          ///< The lane holds a branch.
 };
 
-/// What the way in found, as seen going outward in the central field.
+/// What the way in found at the beam, as seen going outward in the central field.
 struct InwardLeg {
-  Seed seed;
-  std::int32_t trail;
-  std::int32_t missed;  ///< layers before the first hit
-  float curvature, curvature_variance;
-  float least_curvature;  ///< as in `Candidate`
-  float d0, z0, z0_variance, phi, cot_theta;
-  float on_beam;
-  std::int32_t kinks;
+  Seed seed;                            ///< The seed that it began with.
+  std::int32_t trail;                   ///< Its innermost hit, as a place in the `Trail`.
+  std::int32_t missed;                  ///< The layers without a hit before that one.
+  float curvature, curvature_variance;  ///< Its curvature in 1/mm, and the variance of that.
+  float least_curvature;                ///< As in `Candidate`.
+  float d0, z0, z0_variance;            ///< Its impact parameters in mm, and the variance of z0.
+  float phi;                            ///< Its azimuth.
+  float cot_theta, cot_theta_variance;  ///< Its slope, and the variance of that.
+  float on_beam;                        ///< What it scores for pointing at the beam.
+  std::int32_t kinks;                   ///< The number of its kinks.
 };
 
 /// Where records lie in a vector of them, for gathering one of their fields.
@@ -48,34 +50,34 @@ inline Ints places(Ints numbers) {
   return numbers * int(sizeof(Record) / 4);
 }
 
-/// Fill dead lanes from the last bundle, so that vectors stay full.
-inline void pack(std::vector<Branches>& bundles) {
+/// Fill dead lanes from the last vector, so that vectors stay full.
+inline void pack(std::vector<Branches>& all) {
   int alive = 0;
-  for (const auto& b : bundles) alive += std::popcount(bits(b.alive));
+  for (const auto& b : all) alive += std::popcount(bits(b.alive));
   const std::size_t needed = (alive + kLanes - 1) / kLanes;
   std::size_t to = 0;
-  Bits free = needed ? ~bits(bundles[0].alive) & kAllLanes : 0;
-  for (; bundles.size() > needed; bundles.pop_back()) {
-    for (Bits left = bits(bundles.back().alive); left;) {
-      while (!free) free = ~bits(bundles[++to].alive) & kAllLanes;
+  Bits free = needed ? ~bits(all[0].alive) & kAllLanes : 0;
+  for (; all.size() > needed; all.pop_back()) {
+    for (Bits left = bits(all.back().alive); left;) {
+      while (!free) free = ~bits(all[++to].alive) & kAllLanes;
       std::int32_t lanes[kLanes];
       std::fill_n(lanes, kLanes, -1);
       for (; free && left; free &= free - 1, left &= left - 1) {
         lanes[std::countr_zero(free)] = std::countr_zero(left);
       }
-      copy_lanes(load(lanes), bundles[to], bundles.back());
+      copy_lanes(load(lanes), all[to], all.back());
     }
   }
 }
 
-/// What a bundle took on one layer. A branch's trail is a link's number times kLanes, plus its
-/// lane.
+/// What a vector of branches took on one layer. A place in the `Trail` is a link's number times
+/// kLanes, plus a lane.
 struct Link {
-  Ints slot, overlap;  ///< in the order in which the track left them; `overlap` is 0 if it left one
-  Floats slide;
-  Floats score;
-  Ints previous;
-  int layer;
+  Ints slot, overlap;  ///< The hits, in the track's order. `overlap` is 0 if it left only one.
+  Floats slide;        ///< How far they have slid, in mm.
+  Floats score;        ///< What they added to the score.
+  Ints previous;       ///< The place of the hit that was taken before.
+  int layer;           ///< The layer, as a place in `Geometry::surfaces`.
 };
 
 class Trail {

@@ -1,52 +1,53 @@
-// Growing branches: seed helices go inward to the beam, then outward, and become candidates.
+// Following seeds: they go inward to the beam, then outward, and become candidates.
 #include "tracking/following/vectorised/candidates.hpp"
 #include "unhelix/interrupt.hpp"
 
 namespace unhelix::UNHELIX_ISA {
 namespace {
 
-/// Seeds are grown this many at a time, which keeps their bundles in the cache.
+/// Seeds are followed this many at a time, which keeps their branches in the cache.
 constexpr std::size_t kSeedBatch = 1024;
 
 class SeedFollower {
  public:
-  SeedFollower(const Search& search, const LayerTriplets& triplets, FollowingMemory& growth,
+  SeedFollower(const Search& search, const LayerTriplets& triplets, FollowingMemory& memory,
                Worker& found)
       : search_(search),
-        index_(search.index),
+        iteration_(search.iteration),
         geometry_(search.geometry),
         triplets_(triplets),
-        g_(growth),
-        inward_(search, growth, false),
-        outward_(search, growth, true),
-        writer_(search, triplets, growth, found) {
-    g_.lookup.attach(search, found.capped);
+        m_(memory),
+        inward_(search, memory, false),
+        outward_(search, memory, true),
+        writer_(search, triplets, memory, found) {
+    m_.lookup.attach(search, found.capped);
+    for (int rank = 0; const int layer : triplets.crossed) m_.rank[layer] = rank++;
   }
 
   void run(std::span<const Seed> seeds) {
     seeds_ = seeds;
-    g_.bundles.clear(), g_.legs.clear(), g_.trail.clear();
+    m_.branches.clear(), m_.legs.clear(), m_.trail.clear();
     for (const Partner& outer : triplets_.outer) {
       for (const Partner& inner : triplets_.inner) start_all(inner.layer, outer.layer);
     }
-    const auto middle = std::ranges::find(triplets_.crossed, triplets_.middle);
+    const auto middle = triplets_.crossed.begin() + m_.rank[triplets_.middle];
     inward_.follow({triplets_.crossed.begin(), middle});
-    pack(g_.bundles);
-    for (auto& b : g_.bundles) reach_beam(b);
-    pack(g_.bundles);
-    for (auto& b : g_.bundles) turn_outward(b);
+    pack(m_.branches);
+    for (auto& b : m_.branches) reach_beam(b);
+    pack(m_.branches);
+    for (auto& b : m_.branches) turn_outward(b);
     outward_.follow({middle + 1, triplets_.crossed.end()});
-    for (auto& b : g_.bundles) judge(b);
-    pack(g_.bundles);
-    for (std::span rest(g_.bundles); !rest.empty();) {
-      const std::size_t count = std::min<std::size_t>(kBundleBatch, rest.size());
-      writer_.report(rest.first(count));
+    for (auto& b : m_.branches) judge(b);
+    pack(m_.branches);
+    for (std::span rest(m_.branches); !rest.empty();) {
+      const std::size_t count = std::min<std::size_t>(kBranchBatch, rest.size());
+      writer_.write(rest.first(count));
       rest = rest.subspan(count);
     }
   }
 
  private:
-  /// Variance of cot(theta) between one part of a track and another.
+  /// The variance of cot(theta) between one part of a track and another.
   static Floats steepness_doubt(Floats t) { return square(tuning::kSlopeDoubt) * (1 + t * t); }
 
   void start_all(int inner_layer, int outer_layer) {
@@ -62,61 +63,59 @@ class SeedFollower {
     }
   }
 
+  /// Filter the three hits of these seeds, from the outside in.
   void start(Ints numbers, Ints valid, int inner_layer, int outer_layer) {
     const Seed& first = seeds_[0];
     const Ints at = places<Seed>(numbers);
-    Branches& b = g_.bundles.emplace_back();
+    Branches& b = m_.branches.emplace_back();
     b.origin = numbers;
-    b.alive = valid;
     b.layers = splat(3);
+    b.rank = splat(m_.rank[inner_layer]);
     b.score = gather(&first.score, at);
-    b.floor = splat(search_.iteration.drop_score);
+    b.floor = splat(iteration_.drop_score);
     b.trail = splat(-1);
     b.last = ~numbers;
-    const Position middle = position(index_, gather(&first.middle, at));
-    const float most = 2 * search_.iteration.max_curvature;
+    const KnownHit inner(search_, inner_layer, gather(&first.inner, at)),
+        middle(search_, triplets_.middle, gather(&first.middle, at));
+    const float most = 2 * iteration_.max_curvature;
     const Floats k = clamp(-gather(&first.curvature, at), -most, most);
-    const Iteration& iteration = search_.iteration;
-    const Floats inverse_r = 1 / radius(middle), t = (search_.config.beam_z - middle.z) * inverse_r;
+    const Floats k_variance = min(gather(&first.curvature_variance, at), unknown_variance(k));
+    const Floats inverse_r = 1 / radius(middle.at),
+                 t = (search_.config.beam_z - middle.at.z) * inverse_r;
     const Floats t_variance =
-        square((iteration.max_z0 + iteration.max_d0 * abs(t)) * inverse_r) + steepness_doubt(t);
-    inward_.place(
-        b, outer_hits(index_, first, at, geometry_.surfaces[outer_layer]), middle, outer_layer,
-        {k, min(gather(&first.curvature_variance, at), unknown_variance(k)), t, t_variance},
-        outer_slides(first, at, geometry_.surfaces[outer_layer]));
-    inward_.take(b, middle, triplets_.middle);
-    b.chi2 = inward_.take(b, position(index_, gather(&first.inner, at)), inner_layer);
-    b.alive &= inward_.stiff_enough(b) & (b.chi2 < tuning::kGate);
+        square((iteration_.max_z0 + iteration_.max_d0 * abs(t)) * inverse_r) + steepness_doubt(t);
+    b.estimate = inward_.start(outer_hits(search_, first, at, outer_layer), middle,
+                               {k, k_variance, t, t_variance});
+    inward_.take(b.estimate, middle, valid);
+    b.chi2 = inward_.take(b.estimate, inner, valid);
+    b.alive = valid & inward_.stiff_enough(b.estimate) & (b.chi2 < tuning::kGate);
   }
 
   /// The end of the inward leg.
   void reach_beam(Branches& b) {
-    const Iteration& iteration = search_.iteration;
     const auto& config = search_.config;
     const Helix& last = b.estimate.helix;
     if (!geometry_.field.uniform) b.estimate.enter_field(geometry_.field, radius(last));
     const auto [h, c, field] = b.estimate.after(
         step_by(last.k, reach_to(last, splat(config.beam_x), splat(config.beam_y))));
     const Floats d0 = impact(h, config.beam_x, config.beam_y);
-    b.alive &= abs(d0) < iteration.max_d0 + tuning::kSigmas * sqrt(c.vv);
-    b.alive &= abs(h.z - config.beam_z) < iteration.max_z0 + tuning::kSigmas * sqrt(c.zz);
-    const Floats on_beam = beam_score(iteration, d0, c.vv);
-    const Floats gain = on_beam - gather(&seeds_[0].on_beam, places<Seed>(b.origin));
-    b.score = inward_.ending(b) + gain;
+    b.alive &= abs(d0) < iteration_.max_d0 + tuning::kSigmas * sqrt(c.vv);
+    b.alive &= abs(h.z - config.beam_z) < iteration_.max_z0 + tuning::kSigmas * sqrt(c.zz);
+    const Floats on_beam = beam_score(iteration_, d0, c.vv);
+    b.score = inward_.ending(b) + on_beam - gather(&seeds_[0].on_beam, places<Seed>(b.origin));
     b.alive &= (b.score > b.floor) & pays_for_kinks(b);
     const Floats k = -h.k / field, variance = c.kk / square(field),
                  phi = atan2(-h.sin_phi, -h.cos_phi);
     // Nearness to the beam sharpens the curvature. The filter's offset is -d0.
-    const Floats spread = likely_d0_variance(iteration, d0, c.vv);
-    const Floats per_d0 = c.vk / (c.vv + spread + 1e-8f);
-    const Floats least = least_curvature(search_.iteration, (h.k + per_d0 * d0) / field,
+    const Floats per_d0 = c.vk / (c.vv + likely_d0_variance(iteration_, d0, c.vv) + 1e-8f);
+    const Floats least = least_curvature(iteration_, (h.k + per_d0 * d0) / field,
                                          at_least(c.kk - per_d0 * c.vk, 0) / square(field));
-    b.alive &= least < iteration.max_curvature * (1 + tuning::kCurvatureSlack);
+    b.alive &= least < iteration_.max_curvature * (1 + tuning::kCurvatureSlack);
     const Ints seed = std::exchange(b.origin, Ints{});
     for_each_bit(bits(b.alive), [&](int i) {
-      b.origin[i] = int(g_.legs.size());
-      g_.legs.push_back({seeds_[seed[i]], b.trail[i], b.gaps[i], k[i], variance[i], least[i], d0[i],
-                         h.z[i], c.zz[i], phi[i], -h.t[i], on_beam[i], b.kinks[i]});
+      b.origin[i] = int(m_.legs.size());
+      m_.legs.push_back({seeds_[seed[i]], b.trail[i], b.gaps[i], k[i], variance[i], least[i], d0[i],
+                         h.z[i], c.zz[i], phi[i], -h.t[i], c.tt[i], on_beam[i], b.kinks[i]});
     });
     b.pending = Floats{};
     b.missed = b.gaps = b.way = Ints{};
@@ -128,29 +127,27 @@ class SeedFollower {
     return (b.kinks == 0) | (b.score > b.floor - tuning::kKinkScore);
   }
 
-  /// Start again from the seed's outer pair, with the curvature of the inward leg.
+  /// Start again from the seed's outer doublet, with the curvature and slope of the inward leg.
   void turn_outward(Branches& b) const {
-    const InwardLeg& first = g_.legs[0];
+    const InwardLeg& first = m_.legs[0];
     const Ints at = places<InwardLeg>(b.origin), outer_layer = gather(&first.seed.outer_layer, at);
-    const Position middle = position(index_, gather(&first.seed.middle, at));
+    const KnownHit middle(search_, triplets_.middle, gather(&first.seed.middle, at));
     b.last = gather(&first.seed.outer, at);
-    const Floats k = gather(&first.curvature, at);
-    // That curvature has seen these two hits already.
-    const Floats variance = 2 * gather(&first.curvature_variance, at);
-    const Floats t = gather(&first.cot_theta, at);
-    const Floats t_variance =
-        2 * gather(&first.z0_variance, at) / square(radius(middle)) + steepness_doubt(t);
+    const Floats k = gather(&first.curvature, at), t = gather(&first.cot_theta, at);
+    // The inward leg has seen these two hits already.
+    const Floats k_variance = 2 * gather(&first.curvature_variance, at),
+                 t_variance = 2 * gather(&first.cot_theta_variance, at);
     for (const Partner& partner : triplets_.outer) {
       const Ints lanes = b.alive & (outer_layer == partner.layer);
       if (!bits(lanes)) continue;
-      const Position outer = outer_hits(index_, first.seed, at, geometry_.surfaces[partner.layer]);
-      Branches turned = b;
-      outward_.place(
-          turned, middle, outer, triplets_.middle,
-          {k * bending_between(geometry_.field, middle, outer), variance, t, t_variance});
-      outward_.take(turned, outer, partner.layer,
-                    outer_slides(first.seed, at, geometry_.surfaces[partner.layer]));
-      assign_where(lanes, b, turned);
+      const KnownHit outer = outer_hits(search_, first.seed, at, partner.layer);
+      // Two points measure the slope afresh. A long strip leaves only that of the inward leg.
+      const Floats doubt = outer.surface.long_strips() ? t_variance : steepness_doubt(t);
+      const Floats local = k * bending_between(geometry_.field, middle.at, outer.at);
+      Estimate e = outward_.start(middle, outer, {local, k_variance, t, t_variance + doubt});
+      outward_.take(e, outer, lanes);
+      assign_where(lanes, b.estimate, e);
+      b.rank = lanes ? splat(m_.rank[partner.layer]) : b.rank;
     }
   }
 
@@ -158,17 +155,16 @@ class SeedFollower {
     if (!bits(b.alive)) return;
     b.alive &= pays_for_kinks(b);
     b.score = outward_.ending(b);
-    const Ints whole = b.missed + gather(&g_.legs[0].missed, places<InwardLeg>(b.origin)) == 0;
-    const Iteration& iteration = search_.iteration;
+    const Ints whole = b.missed + gather(&m_.legs[0].missed, places<InwardLeg>(b.origin)) == 0;
     b.alive &=
-        b.score > (whole ? splat(iteration.least_score) : splat(iteration.least_partial_score));
+        b.score > (whole ? splat(iteration_.least_score) : splat(iteration_.least_partial_score));
   }
 
   const Search& search_;
-  const HitIndex& index_;
+  const Iteration& iteration_;
   const Geometry& geometry_;
   const LayerTriplets& triplets_;
-  FollowingMemory& g_;
+  FollowingMemory& m_;
   Follower inward_, outward_;
   CandidateWriter writer_;
   std::span<const Seed> seeds_;
@@ -183,6 +179,7 @@ template <>
 void follow_seeds<UNHELIX_ISA::kIsa>(const Search& search, const LayerTriplets& triplets,
                                      Worker& worker) {
   using namespace UNHELIX_ISA;
+  if (worker.seeds.empty()) return;
   SeedFollower follower(search, triplets, worker.following_scratch.as<FollowingMemory>(), worker);
   for (std::span<const Seed> rest = worker.seeds; !rest.empty();) {
     const std::size_t count = std::min(kSeedBatch, rest.size());

@@ -1,45 +1,42 @@
-// The hits that lie nearest to bundles of helices on a layer.
+// The hits that lie nearest to vectors of helices on a layer.
 #pragma once
 
 #include "tracking/following/vectorised/branches.hpp"
-#include "tracking/following/vectorised/window.hpp"
+#include "tracking/following/vectorised/strip_pairs.hpp"
 
 namespace unhelix::UNHELIX_ISA {
 
-/// Put a hit and the other one that the track left on the layer in their order along the track.
-/// `other` counts only if it fits the estimate, which has seen `own`, and lies on another sensor.
-inline Link with_overlap(const HitIndex& index, const Surface& s, const Estimate& e,
-                         const Incidence& in, Ints own, Ints other, Floats slide, bool outward) {
+/// Looks up the hits where up to 256 tracks cross a layer.
+using HitScanner = Scanner<256, 16, tuning::kMaxCaught, tuning::kMaxWindowHits>;
+
+/// The errors of the hits in some slots of a layer.
+inline HitErrors errors_of(const HitIndex& index, const Surface& s, Ints slots) {
+  if (!s.own_errors) return layer_errors(s);
+  const Ints points = gather(&index.hits[0].point, places<HitIndex::Hit>(slots));
+  return own_errors(index.points, points, splat(s.stated_u), splat(s.stated_v),
+                    splat(s.extra_variance));
+}
+
+/// Put a hit and another one that the track may have left on the layer in their order along it.
+/// `other` counts only if it `fits` and lies on another sensor. `forward` is as in `depth_between`.
+inline Link with_overlap(const HitIndex& index, const Surface& s, const Incidence& in, Ints own,
+                         Ints other, Floats slide, Ints forward, auto&& fits) {
   Link link{own, Ints{}, slide, Floats{}, Ints{}, 0};
   if (!bits(other > 0)) return link;
-  const Position first = position(index, own), second = position(index, other);
-  const Residual r = unravel(e.helix, s.stereo ? slid(second, -slide, s) : second);
-  const Floats radial = e.c.vv + square(r.ahead) * e.c.pp + in.radial_variance;
-  const Floats axial = e.c.zz + square(r.ahead) * e.c.tt + in.axial_variance;
-  const Floats chi2 = square(r.radial) / radial + square(r.axial) / axial;
-  const Floats rise = second.z - first.z;
-  const Floats further =
-      s.disc ? ((e.helix.t > 0) == everywhere(outward) ? rise : -rise)
-             : 0.5f * in.inverse_r *
-                   (square(second.x) + square(second.y) - square(first.x) - square(first.y));
-  const Ints overlapping =
-      (other > 0) & (chi2 < tuning::kGate) & (abs(further) > tuning::kSensorSpacingMm);
+  const Position second = position(index, other);
+  const Floats further = depth_between(s, position(index, own), second, in.inverse_r, forward);
+  const Ints overlapping = (other > 0) & fits(s.stereo ? slid(second, -slide, s) : second) &
+                           (abs(further) > (s.crossed_strips ? 0 : tuning::kSensorSpacingMm));
   link.slot = (overlapping & (further < 0)) ? other : own;
   link.overlap = zero_unless(overlapping, further < 0 ? own : other);
   return link;
 }
 
-/// A search for the hits near a bundle.
-struct Query {
-  Helix helix;
-  Floats radial_weight, axial_weight;
-  Floats chance;
-};
-
+/// The two nearest hits of each lane. Slot 0 stands for none, and scores far below a hole.
 struct Match {
   Ints slot, runner_up;
-  Floats score, runner_up_score;  ///< far below a hole's if there is no hit
-  Floats slide;
+  Floats score, runner_up_score;
+  Floats slide;  ///< How far both are taken to have slid, in mm.
 
   Match swapped() const { return {runner_up, slot, runner_up_score, score, slide}; }
 };
@@ -60,32 +57,44 @@ class Lookup {
     capped_ = &capped;
   }
 
-  void begin(int layer) { scanner_.begin(search_->index, layer); }
-
-  /// The variances are those of the helix alone.
-  static Target target(const Helix& h, const Incidence& in, Floats radial, Floats axial) {
-    return {in.r,
-            turns(h.x, h.y),
-            h.z,
-            h.t / nonzero(in.outward, 0.15f),
-            radial + in.radial_variance,
-            axial + in.axial_variance};
+  void begin(int layer) {
+    surface_ = &search_->geometry.surfaces[layer];
+    scanner_.begin(search_->index, layer);
   }
 
-  void ask(int query, const Surface& s, int layer, const Helix& h, const Target& at,
-           const Incidence& in, Ints lanes, float gate) {
-    queries_[query] = {h, 1 / at.radial_variance, 1 / at.axial_variance,
-                       chance(search_->index, layer, s, at, in)};
-    scanner_.add(query, window_around(s, at, in, gate), lanes);
+  void ask(int query, const Helix& h, const Target& at, const Incidence& in, Ints lanes,
+           float gate) {
+    Row* rows = rows_ + query * kLanes;
+    const auto keep = [&](int part, std::array<Floats, 4> columns) {
+      store_transposed(columns, [&](int lane) { return rows[lane][part]; });
+    };
+    keep(0, {h.x, h.y, h.z, h.k});
+    keep(1, {h.cos_phi, h.sin_phi, h.t, in.factors.first});
+    keep(2, {in.factors.second, at.spread.uu, at.spread.uv, at.spread.vv});
+    queries_[query] = {at.spread, at.crowd};
+    scanner_.add(query, window_around(*surface_, h, at, in, gate), lanes);
   }
 
   void answer(int queries, float gate) {
+    const Surface& s = *surface_;
     scanner_.run(*capped_);
-    scanner_.rank(queries, gate, [&](int owner, std::int32_t slot) {
-      const Query& q = queries_[owner / kLanes];
-      const int i = owner % kLanes;
-      const auto r = unravel(lane_of(q.helix, i), search_->index.hits[slot]);
-      return square(r.radial) * q.radial_weight[i] + square(r.axial) * q.axial_weight[i];
+    if (s.crossed_strips) pairs_.begin(queries * kLanes);
+    scanner_.rank(queries, gate, [&](const std::int32_t* owners, const std::int32_t* slots, int n) {
+      const auto columns = [&](int part) {
+        return transpose([&](int lane) { return rows_[owners[lane]][part]; });
+      };
+      const auto [x, y, z, k] = columns(0);
+      const auto [cos_phi, sin_phi, t, first] = columns(1);
+      const auto [second, uu, uv, vv] = columns(2);
+      const Position hit = fetch(search_->index, [&](int lane) { return slots[lane]; });
+      const Offset off = offset_on(s, {x, y, z, cos_phi, sin_phi, k, t}, {first, second}, hit);
+      const HitErrors errors = errors_of(search_->index, s, load(slots));
+      const Floats chi2 = chi2_of(off, {uu, uv, vv}, errors);
+      if (s.crossed_strips) {
+        pair_up(owners, slots, bits(chi2 < gate) & UNHELIX_ISA::first(n), hit, off, {uu, uv, vv},
+                errors, gate);
+      }
+      return chi2;
     });
   }
 
@@ -93,16 +102,61 @@ class Lookup {
   template <class Score>
   Match match(int query, Floats slide, Score&& score) const {
     const Nearest hit = scanner_.nearest(query);
-    const Floats chance = queries_[query].chance, none = splat(-100.f);
-    return {hit.slot, hit.runner_up, hit.slot > 0 ? score(chance, hit.chi2) : none,
-            hit.runner_up > 0 ? score(chance, hit.runner_up_chi2) : none, slide};
+    const Query& q = queries_[query];
+    const auto worth = [&](Ints slots, Floats chi2) {
+      const Spread both = errors_of(search_->index, *surface_, slots).with(q.spread);
+      return slots > 0 ? score(square(q.crowd) * determinant(both), chi2) : splat(kNoHitScore);
+    };
+    Match found{hit.slot, hit.runner_up, worth(hit.slot, hit.chi2),
+                worth(hit.runner_up, hit.runner_up_chi2), slide};
+    if (!surface_->crossed_strips) return found;
+    std::int32_t firsts[kLanes], seconds[kLanes];
+    float chi2[kLanes], area2[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const StripPairs::Pair& best = pairs_.best(query * kLanes + lane);
+      firsts[lane] = best.first, seconds[lane] = best.second;
+      chi2[lane] = best.chi2, area2[lane] = best.determinant;
+    }
+    // There are half as many points as strips.
+    const Match pair{load(firsts), load(seconds),
+                     score(square(0.5f * q.crowd) * load(area2), load(chi2)), splat(kNoHitScore),
+                     slide};
+    assign_where((pair.slot > 0) & (pair.score > found.score), found, pair);
+    return found;
   }
 
  private:
+  static constexpr float kNoHitScore = -100;
+  /// What ranking needs of one lane of a query, laid out so that a few loads fetch it.
+  using Row = float[3][4];
+
+  struct Query {
+    Spread spread;  ///< As in `Target`.
+    Floats crowd;   ///< As in `Target`.
+  };
+
+  [[gnu::noinline]] void pair_up(const std::int32_t* owners, const std::int32_t* slots, Bits lanes,
+                                 const Position& hit, Offset off, const Spread& track,
+                                 const HitErrors& errors, float gate) {
+    errors.turn(off.u, off.v);
+    const Floats depth = surface_->across(radius(hit), hit.z);
+    // Strips that are more nearly parallel than this measure the same thing.
+    const Floats least_sine = tuning::kSigmas * sqrt(errors.variance_u / errors.variance_v);
+    for_each_bit(lanes, [&](int i) {
+      pairs_.add(
+          owners[i],
+          {slots[i], off.u[i], errors.variance_u[i], errors.cosine[i], errors.sine[i], depth[i]},
+          {track.uu[i], track.uv[i], track.vv[i]}, least_sine[i], gate);
+    });
+  }
+
   const Search* search_ = nullptr;
+  const Surface* surface_ = nullptr;
   std::size_t* capped_ = nullptr;
   HitScanner scanner_;
+  StripPairs pairs_;
   Query queries_[HitScanner::kVectors];
+  alignas(16) Row rows_[HitScanner::kVectors * kLanes];
 };
 
 }  // namespace unhelix::UNHELIX_ISA

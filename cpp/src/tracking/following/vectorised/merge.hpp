@@ -6,16 +6,17 @@
 namespace unhelix::UNHELIX_ISA {
 
 /// Two branches that took the same last two hits will go the same way, so the better one is enough.
-/// Overlapping sensors, alternatives and kinks give most tracks several.
+/// Overlapping sensors, close calls and kinks give most tracks several.
 class Merger {
  public:
-  /// Give up all but the best of such branches, among those that took a hit on `layer`.
-  void merge(std::span<Branches> bundles, int layer) {
-    const std::size_t room = (bundles.size() + 1) * kLanes;
+  /// Give up all but the best of such branches, among those that took a hit on the layer of this
+  /// `rank`.
+  void merge(std::span<Branches> all, int rank) {
+    const std::size_t room = (all.size() + 1) * kLanes;
     if (branches_.size() < room) branches_.resize(room), ways_.resize(room), scores_.resize(room);
     int count = 0;
-    for (int first = 0; const Branches& b : bundles) {
-      const Bits keep = bits(b.alive & (b.layer == layer) & (b.way != 0) & (b.score > 0));
+    for (int first = 0; const Branches& b : all) {
+      const Bits keep = bits(b.alive & (b.rank == rank) & (b.way != 0) & (b.score > 0));
       compress(&ways_[count], b.way, keep), compress(&scores_[count], Ints(b.score), keep);
       count += compress(&branches_[count], first + lane_numbers(), keep);
       first += kLanes;
@@ -24,7 +25,7 @@ class Merger {
     for (int i = 0; i < count; ++i) leader(i) = std::max(leader(i), standing(i));
     for (int i = 0; i < count; ++i) {
       const bool beaten = (std::int32_t(leader(i)) == ways_[i]) & (leader(i) > standing(i));
-      bundles[branches_[i] / kLanes].alive[branches_[i] % kLanes] = -std::int32_t(!beaten);
+      all[branches_[i] / kLanes].alive[branches_[i] % kLanes] = -std::int32_t(!beaten);
     }
     for (int i = 0; i < count; ++i) leader(i) = 0;
   }

@@ -223,6 +223,7 @@ using namespace UNHELIX_ISA;
 
 template <>
 bool index_hits<kIsa>(const Geometry& geometry, const Points& points, HitIndex& index) {
+  index.points = points;
   index.layers.assign(geometry.surfaces.size(), {});
   grow_to(index.key, points.x.size() + kPrefetchAhead);
   if (!classify(geometry, points, index)) return false;

@@ -26,9 +26,9 @@ inline Position position(const HitIndex& index, const Ints& slots) {
 
 /// A part of a layer: a range of azimuth, and in (r, z) the wedge between two lines.
 struct Window {
-  Floats centre, half_width;  ///< turns
-  Floats low_z, low_slope;    ///< z > low_z + low_slope * r
-  Floats high_z, high_slope;
+  Floats centre, half_width;  ///< The range of azimuth, in turns.
+  Floats low_z, low_slope;    ///< It lies above z = low_z + low_slope * r.
+  Floats high_z, high_slope;  ///< It lies below z = high_z + high_slope * r.
 };
 
 /// The two hits of a window that fit best. Slot 0 is padding, and stands for none.
@@ -102,7 +102,8 @@ class Scanner {
     return caught_;
   }
 
-  /// After `run`: rank each window's hits by `chi2(window, slot)`, of those below `gate`.
+  /// After `run`: rank each window's hits by their chi2, of those below `gate`.
+  /// `chi2(windows, slots, count)` gives it for a vector of hits, of which `count` are real.
   template <class Chi2>
   void rank(int vectors, float gate, Chi2&& chi2) {
     // Positive floats order as their bits do, so one integer ranks by chi2 and then by slot.
@@ -112,9 +113,13 @@ class Scanner {
     for (int i = 0; i < caught_; ++i) __builtin_prefetch(&index_->hits[slots[i]]);
     std::fill_n(best_, vectors * kLanes, key_of(gate, 0));
     std::fill_n(second_, vectors * kLanes, key_of(gate, 0));
+    store(owners + caught_, splat(owners[0])), store(slots + caught_, Ints{});
+    for (int i = 0; i < caught_; i += kLanes) {
+      store(chi2_ + i, at_most(chi2(owners + i, slots + i, caught_ - i), 2 * gate));
+    }
     for (int i = 0; i < caught_; ++i) {
       const int owner = owners[i];
-      const std::uint64_t key = key_of(chi2(owner, slots[i]), slots[i]), leader = best_[owner];
+      const std::uint64_t key = key_of(chi2_[i], slots[i]), leader = best_[owner];
       const std::uint64_t loser = key < leader ? leader : key, second = second_[owner];
       best_[owner] = key ^ leader ^ loser;
       second_[owner] = loser < second ? loser : second;
@@ -213,11 +218,12 @@ class Scanner {
   // The windows that have slots left to scan.
   static constexpr int kOpen = kWindows + 16;
   alignas(64) std::int32_t owner_[kOpen], slot_[kOpen], left_[kOpen], room_[kOpen], inside_[kOpen];
+  float chi2_[kRoom];
   std::uint64_t best_[kWindows], second_[kWindows];
   std::int32_t run_owner_[kRoom], run_slot_[kRoom], run_inside_[kRoom];
 
  public:
-  std::int32_t slots[kRoom], owners[kRoom];  ///< the hits found, and their windows
+  std::int32_t slots[kRoom], owners[kRoom];  ///< The hits that were found, and their windows.
 };
 
 }  // namespace unhelix::UNHELIX_ISA

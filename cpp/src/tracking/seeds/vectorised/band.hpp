@@ -6,9 +6,10 @@
 #pragma once
 
 #include "physics/vectorised/matter.hpp"
-#include "tracking/following/vectorised/slide.hpp"
-#include "tracking/following/vectorised/window.hpp"
+#include "tracking/geometry/vectorised/scanner.hpp"
+#include "tracking/geometry/vectorised/slide.hpp"
 #include "tracking/search.hpp"
+#include "tracking/vectorised/scores.hpp"
 
 namespace unhelix::UNHELIX_ISA {
 
@@ -26,12 +27,13 @@ struct Middles {
   template <class T>
   using Column = T[kMost + 2 * kBlock];
 
-  int count = 0;
-  Column<std::int32_t> slot;
-  Column<float> x, y;  ///< from the beam
-  Column<float> r, z, turns;
-  Column<float> lean;  ///< the most that a track of the iteration can have here, from the beam, mm
-  Column<float> kink;  ///< variance of the azimuth per squared bend, at normal incidence, mm2
+  int count = 0;              ///< The number of hits.
+  Column<std::int32_t> slot;  ///< Their slots.
+  Column<float> x, y;         ///< Their places from the beam, in mm.
+  Column<float> r, z, turns;  ///< Their places from the z axis, in mm and in turns of azimuth.
+  Column<float> lean;  ///< The largest lean that a track of the iteration can have there, in mm.
+  Column<float>
+      kink;  ///< The variance of the azimuth per squared bend, at normal incidence, in mm2.
 };
 
 /// The bends that are looked for, with their sign, 1/mm.
@@ -47,32 +49,17 @@ inline Floats azimuthal_scattering(Floats bend, Floats t, float field) {
   return particle.scattering(tuning::kScatterMass) * particle.secant2();
 }
 
-/// Path through a layer per thickness, roughly.
-inline Floats obliquity(const Surface& s, Floats t) {
-  return s.disc ? 1 + 0.5f / at_least(t * t, 0.05f) : rough_sqrt(1 + t * t);
-}
-
-/// Variance of a hit's position across a track that meets the radial line at this squared sine.
-inline Floats across_variance(const Surface& s, Floats sine2) {
-  return square(s.sigma_u) + square(s.sigma_r()) * sine2;
-}
-
-/// And along z, for a track of this squared cot(theta).
-inline Floats axial_variance(const Surface& s, Floats sine2, Floats t2) {
-  return s.disc ? t2 * square(s.sigma_v) : square(s.sigma_v) + t2 * sine2 * square(s.sigma_u);
-}
-
 /// What to pair the middle hits with.
 struct DoubletSearch {
-  int middle, layer;
-  bool outward;
-  float low_z0, high_z0;  ///< mm
-  Bends bends;
-  bool slid;  ///< as in `Partner`
+  int middle, layer;      ///< The middle layer, and the partners'.
+  bool outward;           ///< The partners lie further out.
+  float low_z0, high_z0;  ///< The tracks come from this range, in mm.
+  Bends bends;            ///< The tracks have these bends.
+  bool slid;              ///< As in `Partner`.
 };
 
-/// The hits of a layer that some middle hits can be paired with, by azimuth. The window of one
-/// middle hit is a vector or two of them.
+/// A band: the hits of a layer that a batch of middle hits can make doublets with, by azimuth. The
+/// window of one middle hit is a vector or two of them.
 class Band {
  public:
   void collect(const Search& search, const Middles& middles, const DoubletSearch& wanted,
@@ -84,14 +71,14 @@ class Band {
     locate(middles, capped);
   }
 
-  std::vector<float> r, z;
-  std::vector<std::int32_t> slot;
-  int scanned = 0;  ///< the windows' sizes, summed
+  std::vector<float> r, z;         ///< The places of its hits, in mm.
+  std::vector<std::int32_t> slot;  ///< Their slots.
+  int scanned = 0;                 ///< The sum of the windows' sizes.
 
   // For each middle hit.
-  Middles::Column<std::int32_t> begin, end;
-  Middles::Column<float> low_z, low_slope, high_z, high_slope;  ///< as in `Window`
-  Middles::Column<float> least_step, most_step;                 ///< to the partner, in radius, mm
+  Middles::Column<std::int32_t> begin, end;                     ///< Its window's range in the band.
+  Middles::Column<float> low_z, low_slope, high_z, high_slope;  ///< As in `Window`.
+  Middles::Column<float> least_step, most_step;  ///< How far its partners are in radius, in mm.
 
  private:
   /// asin for an upper bound on a window, from 0 to 1.
@@ -110,13 +97,7 @@ class Band {
     const float half_z0 = 0.5f * (wanted.high_z0 - wanted.low_z0);
     const Floats inverse_r = 1 / at_r, rise = abs(at_z - centre_z0), most_rise = rise + half_z0 + 1;
 
-    Floats least = at_least(wanted.outward ? s.r_min - at_r : at_r - s.r_max, 0);
-    Floats most = at_least(wanted.outward ? s.r_max - at_r : at_r - s.r_min, 0);
-    if (s.disc) {
-      const Floats drop = abs(at_z - s.position);
-      least = max(least, at_r * at_least(drop - s.half_depth, 0) / most_rise);
-      most = min(most, at_r * (drop + s.half_depth) / at_least(rise - half_z0, 1));
-    }
+    const auto [least, most] = steps_to(s, wanted.outward, at_r, at_z, rise - half_z0, most_rise);
     const Floats small = wanted.outward ? at_r : at_least(at_r - most, 0.1f);
     const Floats large = wanted.outward ? at_r + most : at_r, inverse_small = 1 / small;
     const auto turned = [&](float bend) {
@@ -235,10 +216,10 @@ class Band {
     for (int lane = 0; lane < kLanes; ++lane) scanned += total[lane];
   }
 
-  int lap_ = 0, first_ = 0, last_ = 0;       ///< as in `Sector`
-  std::pair<float, float> floor_, ceiling_;  ///< z at r = 0, and slope
-  std::vector<std::int32_t> before_,
-      kept_;  ///< for each block: hits in the band so far, and its own
+  int lap_ = 0, first_ = 0, last_ = 0;       ///< As in `Sector`.
+  std::pair<float, float> floor_, ceiling_;  ///< Each line's z at r = 0, and its slope.
+  std::vector<std::int32_t> before_;         ///< For each block, the hits in the band before it.
+  std::vector<std::int32_t> kept_;  ///< For each block, a bit for each hit of it in the band.
 };
 
 }  // namespace unhelix::UNHELIX_ISA

@@ -1,6 +1,6 @@
-// Doublets of a middle hit and a partner, and which inner and outer pairs can be one track's.
+// Doublets of a middle hit and a partner, and which inner and outer ones can be one track's.
 //
-// This runs on every pair, so it only bounds what triplets.hpp then works out. See band.hpp for
+// This runs on every doublet, so it only bounds what triplets.hpp then works out. See band.hpp for
 // `bend` and `lean`.
 #pragma once
 
@@ -8,7 +8,7 @@
 
 namespace unhelix::UNHELIX_ISA {
 
-/// The middle hits of a vector of pairs. They come in order, and are usually neighbours.
+/// The middle hits of a vector of doublets. They come in order, and are usually neighbours.
 class Owners {
  public:
   explicit Owners(const std::int32_t* owners)
@@ -28,13 +28,13 @@ class Owners {
   bool close_;
 };
 
-/// The chords of a vector of pairs, taken outward.
+/// The chords of a vector of doublets, taken outward.
 struct Chords {
-  Floats r;     ///< of the partner, from the beam
-  Floats sine;  ///< of the angle to the radial line at the partner: `bend * middle r + lean / r`
-  Floats t;     ///< about cot(theta)
-  Floats inverse_r;
-  Floats inverse;  ///< of the length in the bending plane
+  Floats r;          ///< The partner's distance from the beam, in mm.
+  Floats sine;       ///< The sine to the radial line at the partner: `bend * middle r + lean / r`.
+  Floats t;          ///< About cot(theta).
+  Floats inverse_r;  ///< One over `r`.
+  Floats inverse;    ///< One over the length in the bending plane.
 };
 
 /// `sense` is 1 for outer partners and -1 for inner ones.
@@ -48,22 +48,22 @@ inline Chords chords_to(const Position& partner, const Middles& middles, const O
 }
 
 /// A sine and a cot(theta) in steps, as `paired` numbers. The second wraps around, which now and
-/// then lets a wrong pair through.
+/// then lets a wrong doublet through.
 inline Ints in_steps(Floats sine, Floats t) {
   constexpr float kPerSine = 16384, kPerT = 4096;
   return paired(to_ints(clamp(sine, -1.99f, 3.99f) * kPerSine),
                 to_ints(clamp(t, -1e5f, 1e5f) * kPerT));
 }
 
-/// The pairs with one layer. Those of middle hit m are [ends[m], ends[m + 1]).
+/// The doublets with one layer. Those of middle hit m are [ends[m], ends[m + 1]).
 struct Doublets {
   Band band;
   std::int32_t ends[Middles::kMost + 1];
   int count = 0;
-  const Surface* slid_on = nullptr;  ///< the layer, if its points have slid
-  std::vector<std::int32_t> owner;   ///< the middle hit
-  std::vector<std::int32_t> slot;    ///< of the partner
-  /// An outer pair's direction `in_steps`. For an inner pair, the box in which that must lie.
+  const Surface* slid_on = nullptr;  ///< The layer, if its points have slid.
+  std::vector<std::int32_t> owner;   ///< The middle hit of each.
+  std::vector<std::int32_t> slot;    ///< The slot of each one's partner.
+  /// An outer doublet's direction `in_steps`. For an inner doublet, the box in which that must lie.
   std::vector<std::int32_t> direction, width;
 
   /// Call when the band has been collected.
@@ -90,7 +90,7 @@ struct Doublets {
     store(owners + found, splat(found ? owners[found - 1] : 0)), store(slots + found, Ints{});
   }
 
-  /// Of outer pairs.
+  /// Fill `direction` for outer doublets.
   [[gnu::noinline]] void find_directions(const Search& search, const Middles& middles) {
     for_chords(search, middles, 1, [to = direction.data()](int i, const Owners&, const Chords& c) {
       store(to + i, in_steps(c.sine, c.t));
@@ -106,15 +106,15 @@ struct Doublets {
     }
   }
 
-  /// Call `visit(first pair, owners, chords)` for each vector of pairs. The work goes in short
-  /// loops, of which the processor can overlap several rounds.
+  /// Call `visit(first doublet, owners, chords)` for each vector of doublets. The work goes in
+  /// short loops, of which the processor can overlap several rounds.
   template <class Visit>
   [[gnu::always_inline]] void for_chords(const Search& search, const Middles& middles, float sense,
                                          Visit&& visit) const {
     constexpr int kVectors = 16;
     const std::int32_t *owners = owner.data(), *slots = slot.data();
-    for (int first = 0, pairs = count; first < pairs; first += kVectors * kLanes) {
-      const int vectors = std::min(kVectors, (pairs - first + kLanes - 1) / kLanes);
+    for (int first = 0, doublets = count; first < doublets; first += kVectors * kLanes) {
+      const int vectors = std::min(kVectors, (doublets - first + kLanes - 1) / kLanes);
       Position partners[kVectors];
       Chords chords[kVectors];
       for (int v = 0, i = first; v < vectors; ++v, i += kLanes) {
@@ -131,7 +131,7 @@ struct Doublets {
   }
 };
 
-/// Works out what each inner pair allows of the outer ones on a layer.
+/// Works out what each inner doublet allows of the outer ones on a layer.
 class InnerBoxes {
  public:
   InnerBoxes(const Search& search, const Middles& middles, std::array<int, 3> layers,
@@ -149,7 +149,7 @@ class InnerBoxes {
           at_least(abs(load(middles.z + i) - outer_.position) - outer_.half_depth, 0.5f);
       store(outer_inverse_r_ + i, 0.5f * (near + far));
       store(outer_spread_ + i, 0.5f * abs(near - far));
-      store(outer_inverse_ + i, 1 / (outer_.disc ? drop : least));
+      store(outer_inverse_ + i, 1 / outer_.across(least, drop));
       store(kink_ + i, load(middles.kink + i) / (r * r));
     }
   }
@@ -157,8 +157,9 @@ class InnerBoxes {
   [[gnu::noinline]] void find(Doublets& inner) const {
     const float max_d0 = search_.iteration.max_d0;
     const Bends bends = bends_;
-    const bool cylinder = !middle_.disc, outer_disc = outer_.disc;
-    const bool leans_far = outer_disc && !search_.iteration.from_beam;
+    // Whether a step in depth is one in z, on the middle layer and on the outer one.
+    const bool middle_in_z = middle_.across(false, true), outer_in_z = outer_.across(false, true);
+    const bool leans_far = outer_in_z && !search_.iteration.from_beam;
     const float outer_depth = outer_.half_depth;
     const Errors in(inner_, middle_, search_.iteration.seed_gate),
         out(outer_, middle_, search_.iteration.seed_gate);
@@ -168,7 +169,7 @@ class InnerBoxes {
         [&](int i, const Owners& of, const Chords& c) __attribute__((always_inline)) {
           // Errors are times the gate's sigmas.
           const Floats steep = abs(c.t),
-                       outer_inverse = of(outer_inverse_) * (outer_disc ? steep : splat(1.f));
+                       outer_inverse = of(outer_inverse_) * (outer_in_z ? steep : splat(1.f));
           const Floats radial = in.radial * c.inverse + out.radial * outer_inverse;
           const Floats blur =
               in.around * c.inverse + out.around * outer_inverse + radial * abs(c.sine);
@@ -192,7 +193,7 @@ class InnerBoxes {
           const Floats bent = min(abs(c.sine) + max_d0 * c.inverse_r, bends.most() * r),
                        secant2 = 1 + c.t * c.t;
           const Floats kink =
-              of(kink_) * (cylinder ? rough_sqrt(secant2) : splat(1.f)) * (bent * bent);
+              of(kink_) * (middle_in_z ? splat(1.f) : rough_sqrt(secant2)) * (bent * bent);
           const Floats range = at_least(high - lean, 0) * per_lean + abs(lean) * outer_spread;
           constexpr float kRounding = 3e-4f, kWholeT = 15.99f;
           const Floats half = kRounding + rough_sqrt(square(range) + kink + square(blur));
@@ -206,7 +207,7 @@ class InnerBoxes {
   }
 
  private:
-  /// Of a chord's ends between two layers, mm.
+  /// The errors of a chord's ends on two layers, in mm.
   struct Errors {
     Errors(const Surface& a, const Surface& b, float gate)
         : around(summed(a.sigma_u, b.sigma_u, gate)),
@@ -226,10 +227,11 @@ class InnerBoxes {
   const Middles& middles_;
   const Surface &inner_, &middle_, &outer_;
   const Bends bends_;
-  Middles::Column<float> outer_inverse_r_,
-      outer_spread_;                      ///< 1/r of the outer partner, give or take
-  Middles::Column<float> outer_inverse_;  ///< of the step to it: in r, or in z if it is on a disc
-  Middles::Column<float> kink_;  ///< variance of the scattering, per squared sine of the bend
+  // For each middle hit.
+  Middles::Column<float> outer_inverse_r_;  ///< One over the radius of an outer partner, in 1/mm.
+  Middles::Column<float> outer_spread_;     ///< How much that may differ either way.
+  Middles::Column<float> outer_inverse_;    ///< One over the step in depth to the outer layer.
+  Middles::Column<float> kink_;  ///< The variance of the scattering, per squared sine of the bend.
 };
 
 }  // namespace unhelix::UNHELIX_ISA

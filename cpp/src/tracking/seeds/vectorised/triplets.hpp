@@ -52,7 +52,7 @@ class TripletJudge {
     const Floats inner_bend = in.miss * in.inverse_r * inverse_r;
     const Floats outer_bend = out.miss * out.inverse_r * inverse_r;
     const Floats per_lean = at_least((in.inverse_r - out.inverse_r) * inverse_r, 1e-12f);
-    const Floats lean = (inner_bend - outer_bend) / per_lean;
+    Floats lean = (inner_bend - outer_bend) / per_lean;
     const Floats free_bend = outer_bend - lean * out.inverse_r * inverse_r;
     const Floats rough_bend =
         clamp(iteration.from_beam ? outer_bend : free_bend, -max_bend_, max_bend_);
@@ -68,7 +68,7 @@ class TripletJudge {
     const Floats outer_blur =
         across_variance(outer_, sine2) * square(out.chord.inverse * out.inverse_r);
     const Floats middle_blur = across_variance(middle_, sine2) * square(inverse_r);
-    const Floats bend_blur = outer_blur + middle_blur * square(out.chord.inverse);
+    Floats bend_blur = outer_blur + middle_blur * square(out.chord.inverse);
     const Floats blur = outer_blur + middle_blur * both +
                         across_variance(inner_, sine2) * square(in.chord.inverse * in.inverse_r);
     const Floats dip_blur = axial_variance(inner_, sine2, t2) * square(in.chord.inverse) +
@@ -83,25 +83,35 @@ class TripletJudge {
     const Floats strayed =
         scattering * r * r *
         (look_up(middle_.x0_before, bin) + uneven_field_x0(search_, r, middle.z));
-    const Floats lean_variance = strayed + (blur + kinked) / per_lean2;
+    Floats lean_variance = strayed + (blur + kinked) / per_lean2;
     const Floats dip_variance = dip_blur + kink * (1 + t2) + 1e-12f;
 
-    // The lean counts as far as it is measured better than it is limited.
-    const Floats allowed = square(iteration.max_d0) + strayed, w = out.inverse_r * inverse_r;
-    const Floats spread = likely_d0_variance(iteration, lean, lean_variance);
-    const Floats trust = (spread + strayed) / (spread + lean_variance);
-    result.bend = outer_bend - trust * lean * w;
-    result.bend_variance = allowed * w * w + 4 * (bend_blur + kinked);
-    const Floats bend_error2 = bend_blur + kinked + trust * (lean_variance - strayed) * w * w;
+    Floats chi2 = square(dip) / dip_variance;
+    const Floats w = out.inverse_r * inverse_r;
+    if (search_.geometry.field.none) {
+      // A straight track's bend is a residual, and its lean is measured by the outer doublet alone.
+      const Floats off_line = (lean_variance - strayed) * w * w;
+      chi2 += square(free_bend) / off_line;
+      lean = outer_bend / w, lean_variance = strayed + (bend_blur + kinked) / (w * w);
+      bend_blur = off_line;
+      result.bend = Floats{}, result.bend_variance = splat(square(max_bend_));
+      result.possible = splat(-1);
+    } else {
+      // The lean counts as far as it is measured better than it is limited.
+      const Floats spread = likely_d0_variance(iteration, lean, lean_variance);
+      const Floats trust = (spread + strayed) / (spread + lean_variance);
+      result.bend = outer_bend - trust * lean * w;
+      result.bend_variance =
+          (square(iteration.max_d0) + strayed) * w * w + 4 * (bend_blur + kinked);
+      const Floats error2 = bend_blur + kinked + trust * (lean_variance - strayed) * w * w;
+      const Floats too_soft = abs(result.bend) - max_bend_;
+      const float sigmas = std::min(2 * iteration.pt_sigmas, tuning::kSigmas);
+      result.possible = too_soft * abs(too_soft) < square(sigmas) * error2;
+    }
+    chi2 += square(at_least(abs(lean) - iteration.max_d0, 0)) / lean_variance;
+    result.possible &= chi2 < iteration.seed_gate;
 
-    const Floats beyond = at_least(abs(lean) - iteration.max_d0, 0);
-    const Floats chi2 = square(dip) / dip_variance + square(beyond) / lean_variance;
-    const Floats too_soft = abs(result.bend) - max_bend_;
-    result.possible = (chi2 < iteration.seed_gate) &
-                      (too_soft * abs(too_soft) <
-                       square(std::min(2 * iteration.pt_sigmas, tuning::kSigmas)) * bend_error2);
-
-    // The density of tracks in (bend, t, lean, dip), over that of chance pairs.
+    // The density of tracks in (bend, t, lean, dip), over that of chance doublets.
     const Floats arc = iteration.from_beam ? r : sqrt(at_least(r * r - lean * lean, 1));
     const Floats z0 = middle.z - t * arc * (1 + square(rough_bend * arc) * (1 / 6.f));
     const Floats tracks = prior(result.bend, bend_blur, lean, lean_variance, z0) * arc;
@@ -115,7 +125,7 @@ class TripletJudge {
   }
 
  private:
-  /// One pair of the triplet.
+  /// One doublet of the triplet.
   struct Side {
     Side(const Position& from, const Position& to, const Position& partner)
         : chord(from, to),
@@ -124,15 +134,14 @@ class TripletJudge {
           inverse_r(1 / r) {}
 
     Chord chord;
-    Floats miss;          ///< of the beam, mm
-    Floats r, inverse_r;  ///< of the partner
+    Floats miss;          ///< How far it passes from the beam, in mm.
+    Floats r, inverse_r;  ///< The partner's radius in mm, and one over that.
   };
 
-  /// Chance pairs per unit of bend and of cot(theta).
+  /// Chance doublets per unit of bend and of cot(theta).
   Floats crowded(int layer, const Surface& s, const Position& hit, const Side& side, Floats t,
                  Ints sector) const {
-    const Floats inverse_rate = s.disc ? 1 / at_least(abs(t), 0.15f)
-                                       : 1 + 0.7f * at_most(square(side.miss * side.inverse_r), 1);
+    const Floats inverse_rate = rough_inverse_rate(s, t, side.miss * side.inverse_r);
     return crowding(search_.index.density[layer], s, s.along(side.r, hit.z), sector) *
            inverse_rate * (0.5f / kPi) * square(side.chord.length);
   }
@@ -143,7 +152,10 @@ class TripletJudge {
     const Iteration& iteration = search_.iteration;
     if (!iteration.from_beam) {
       const float z0_width = tuning::kDisplacedZ0Width * iteration.max_z0;
-      return log_flat(bend, tuning::kStiffShare * max_bend_, max_bend_) *
+      const Floats in_bend = search_.geometry.field.none
+                                 ? 1 / rough_sqrt(2 * kPi * bend_variance)
+                                 : log_flat(bend, tuning::kStiffShare * max_bend_, max_bend_);
+      return in_bend *
              log_flat(lean, tuning::kDisplacedD0Knee * iteration.max_d0, iteration.max_d0) *
              (2 / kPi / z0_width) /
              square(1 + square((z0 - search_.config.beam_z) * (1 / z0_width)));

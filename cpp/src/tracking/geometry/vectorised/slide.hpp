@@ -1,8 +1,7 @@
 // Stereo points that have slid along their strips, by as much as their tracks are not radial.
 #pragma once
 
-#include "physics/vectorised/helix.hpp"
-#include "tracking/tuning.hpp"
+#include "tracking/geometry/vectorised/hit_errors.hpp"
 
 namespace unhelix::UNHELIX_ISA {
 
@@ -10,23 +9,18 @@ inline Floats slide_on(const Surface& s, const Incidence& in) {
   return clamp(s.stereo_shift * in.slope, -kMaxSlideMm, kMaxSlideMm);
 }
 
-/// The errors of a hit on any layer, which only a stereo point's slide adds to.
-inline Incidence with_slide(const Incidence& in, const Helix& h, Floats slide, const Surface& s) {
-  return s.stereo ? allow_for_slide(in, h, slide, s) : in;
-}
-
 /// How far `point` slid, if its track came from `from` with curvature `k`.
 inline Floats slide_of(const Position& point, const Position& from, Floats k, const Surface& s) {
-  // The direction depends on the slide in turn.
+  // A slide in r changes the direction, which changes the slide in turn.
   Floats slide{};
-  for (int round = 0; round < (s.disc ? 2 : 1); ++round) {
+  for (int round = 0; round < s.along(2, 1); ++round) {
     const Position to = round ? slid(point, -slide, s) : point;
     slide = slide_on(s, incidence(Chord(from, to).helix(to, k, true), s));
   }
   return slide;
 }
 
-/// Likewise on the circle through three points.
+/// How far `point` slid, if its track came through `before` and then `from`.
 inline Floats slide_of(const Position& point, const Position& from, const Position& before,
                        const Surface& s) {
   const Position to = slid(point, -slide_of(point, from, Floats{}, s), s);
