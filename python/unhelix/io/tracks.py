@@ -80,8 +80,8 @@ def track_columns(
     """The `joined_columns` of a seeder's fitted tracks. Without truth, `particle` is -1."""
     assert tracks.covariance is not None
     columns = {name: getattr(tracks, name) for name in COLUMNS}
-    if getattr(tracks, "t0", None) is not None:
-        columns |= {name: getattr(tracks, name) for name in ("t0", "sigma_t0")}
+    if tracks.t0 is not None:
+        columns |= {"t0": tracks.t0, "sigma_t0": tracks.sigma_t0}
     columns |= covariance_columns(tracks.covariance) | {"n_hits": np.diff(tracks.offsets)}
     columns["fit_mass"] = np.full(len(tracks), fit_mass)
     columns["particle"] = np.full(len(tracks), -1) if particle is None else particle

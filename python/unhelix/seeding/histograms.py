@@ -37,7 +37,7 @@ SPECTRA = {
     "pt": PT,
     "eta": eta_axis(7),
     "phi": PHI,
-    "d0": axis("d0 [mm]", np.linspace(-1, 1, 101)),
+    "d0": axis("d0 [mm]", np.linspace(-3, 3, 151)),
     "z0": axis("z0 [mm]", np.linspace(-1000, 1000, 501)),
     "t0": axis("t0 [ns]", 0.05 * np.sinh(np.linspace(-9, 9, 181))),
     "probability": axis("probability", np.linspace(0, 1.02, 52)),

@@ -11,7 +11,7 @@ from unhelix.seeding.display import EventView, plot_event, plot_helix, plot_unra
 from unhelix.seeding.histograms import PULLS, QUALITY, Columns, tracking_summary
 from unhelix.validation.histograms import Histograms
 from unhelix.validation.matching import MAX_ETA
-from unhelix.validation.plots import Axes, plot_counts, plot_rate, plot_width
+from unhelix.validation.plots import Axes, log_scale, plot_counts, plot_rate, plot_width
 from unhelix.validation.report import Plot, Section
 
 _VARIABLES = {"eta": "η", "pt": "pT", "phi": "φ", "radius": "production radius", "d0": "|d0|"}
@@ -73,7 +73,9 @@ def _fit_section(histograms: Histograms, pt_threshold: float) -> Section:
     def impact(variable: str, ax: Axes) -> None:
         for name in ("d0", "z0"):
             plot_width(histograms, f"residual_{name}_vs_{variable}", ax=ax, label=name)
-        ax.set(ylabel="width of fitted - true [mm]", ylim=(0, None))
+        ax.set_ylabel("width of fitted - true [mm]")
+        if ax.dataLim.y1 > 0:  # they vary a hundredfold
+            log_scale(ax, "y")
 
     def pulls(ax: Axes) -> None:
         for name, width in summary["pull_width"].items():

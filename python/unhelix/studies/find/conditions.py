@@ -12,7 +12,7 @@ from unhelix.detectors.labelled_hits import INFERRED
 from unhelix.errors import InputError
 from unhelix.io.hits import HitFiles
 from unhelix.seeding.conditions import MEASURABLE, SAMPLE_EVENTS, Conditions, measure_events
-from unhelix.seeding.points import Points, coordinates
+from unhelix.seeding.points import Hits, event_hits
 from unhelix.seeding.settings import SeederSettings
 
 
@@ -27,12 +27,12 @@ def measure(
     return measure_events(detector, _sound_events(hits), given)
 
 
-def _sound_events(hits: HitFiles) -> Iterator[Points]:
+def _sound_events(hits: HitFiles) -> Iterator[Hits]:
     # A faulty event is left to the search, which names it, and keeps the work done before it.
     with contextlib.suppress(InputError):
         for event in hits.read(range(min(len(hits), SAMPLE_EVENTS)), labels=False, truth=False):
-            points = coordinates(event.x, event.y, event.z)
-            if np.isfinite(points).all():
+            points = event_hits(event.x, event.y, event.z, event.measurements)
+            if np.isfinite(points[:3]).all():
                 yield points
 
 
@@ -44,19 +44,25 @@ def record(conditions: Conditions) -> dict[str, Any]:
 def describe(summary: Mapping[str, Any]) -> dict[str, str]:
     """Lines for the terminal and the report: what was measured, and what the search used."""
     found, used = summary["measured"], summary["seeder"]
-    beam = "not measured: too few prompt tracks"
-    if found["beam_x"] is not None:
-        place = "x = {beam_x:.3f}, y = {beam_y:.3f}, z = {beam_z:.1f} mm"
-        beam = (place + ", {beam_length:.1f} mm long (one sigma)").format(**found)
-    region = "x = {beam_x:g}, y = {beam_y:g}, z = {beam_z:g} +- {max_z0:g} mm".format(**used)
     # Where the resolutions are guesses, an extra spread does not show that anything has moved.
     guessed = summary["detector"] == INFERRED
     spread = "spread beyond the guessed resolution" if guessed else "misalignment"
-    return {
-        "beam measured": beam,
-        spread if guessed else f"{spread} measured": _spreads(found["alignment"]),
-        "search used": f"{region}, {spread} {_spreads(used['alignment'])}",
-    }
+    if found["refusal"]:
+        lines = {
+            "beam measured": f"not measured: {found['refusal']}",
+            "conditions applied": "none, so the search used your settings and the defaults",
+        }
+    else:
+        place = "x = {beam_x:.3f}, y = {beam_y:.3f}, z = {beam_z:.1f} mm"
+        lines = {
+            "beam measured": (place + ", {beam_length:.1f} mm long (one sigma)").format(**found),
+            spread if guessed else f"{spread} measured": _spreads(found["alignment"]),
+        }
+    region = "x = {beam_x:g}, y = {beam_y:g}, z = {beam_z:g} +- {max_z0:g} mm".format(**used)
+    lines["search used"] = f"{region}, {spread} {_spreads(used['alignment'])}"
+    if used["beam_x"] or used["beam_y"]:
+        lines["d0 refers to"] = "that beam line, and not the z axis"
+    return lines
 
 
 def _spreads(alignment: Any) -> str:

@@ -61,7 +61,6 @@ ENOUGH_RANGES = 20
 #: An event with so many hits shows a wrong detector by itself; smaller ones only all together.
 TELLING_HITS = 1000
 
-_READY = hasattr(Seeder, "chance")
 _TOTALS = ("hits", "hits_left_out", "hits_on_no_layer", "tracks", "capped_searches")
 
 
@@ -115,7 +114,7 @@ class FindJob:
         field = self.detector.field if self.settings.field is None else self.settings.field
         self._pid, self._identified = pid, identify.wanted(pid, hits, self._format, field)
         self._timed = hits.has_times()
-        if getattr(self.settings, "max_t0", None) not in (None, np.inf) and not self._timed:
+        if self.settings.max_t0 is not None and not self._timed:
             raise InputError(
                 "max_t0 needs hits that have a time and its error: give the columns t and "
                 "sigma_t, or t and --time-resolution"
@@ -235,9 +234,8 @@ class FindJob:
             "field_source": self._field_source,
             "measured": conditions.record(self.conditions),
             "seeder": dataclasses.asdict(self.seeder.settings),
+            "self_check": checks.check(self.seeder, sample, residuals=without_truth),
         }
-        if _READY:
-            provenance["self_check"] = checks.check(self.seeder, sample, residuals=without_truth)
         identifier = identify.Identifier(len(self.detector.layers), required=bool(self._pid))
         written = identifier(rows()) if self._identified else rows()
         write_tracks(folder / self.outputs[0], written, provenance)
@@ -289,13 +287,13 @@ class FindJob:
     def _search(self, event: Event) -> Candidates:
         points = _NO_EVENT if self._too_few_layers else event
         try:
-            own = points.measurements if _READY else {}
+            own = points.measurements
             tracks = self.seeder.search(points.x, points.y, points.z, mass=PION_MASS, **own)
             if len(event.x) >= TELLING_HITS:
                 self.seeder.check_on_layers(tracks.n_off_layer, len(event.x))
         except InputError as error:
             raise InputError(f"{event.path}, event {event.event_id}: {error}") from None
-        if _READY and self._timed and tracks.t0 is None:  # all events have the same columns
+        if self._timed and tracks.t0 is None:  # all events have the same columns
             unknown = np.full(len(tracks), np.nan, np.float32)
             return dataclasses.replace(tracks, t0=unknown, sigma_t0=unknown)
         return tracks
