@@ -9,6 +9,9 @@ nav:
   - index.md
   - Tutorial: tutorial.md
   - Installing: install.md
+  - Worked examples:
+      - own-hits.md
+      - trigger-region.md
   - Commands:
       - run.md
       - simulation.md

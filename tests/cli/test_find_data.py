@@ -124,3 +124,22 @@ def test_straight_tracks_go_through_the_whole_command(find, truth):
         assert (summary["efficiency"], summary["counts"]["efficiency"]["total"]) == (1, 60)
         assert "wrong_charge" not in summary
         assert ("d0" in summary["resolution"]) == (truth == "particles")
+
+
+def test_the_manuals_worked_example_gives_what_it_says(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs/own-hits.md").read_text()
+    blocks = {
+        kind: re.findall(rf"^```{kind}\n(.*?)^```", page, re.S | re.M)
+        for kind in ("python", "sh", "py")
+    }
+    names, lines = {}, "".join(blocks["sh"]).splitlines()
+    exec(blocks["python"][0], names)
+    for line in lines[1:]:
+        words = line.replace("$NAMES", lines[0].removeprefix("NAMES=")).replace("--report", "")
+        assert cli.main(words.split()[1:]) == 0
+    exec(blocks["py"][0], names)
+    assert "beam measured x = 0.60" in " ".join(capsys.readouterr().out.split())
+    assert len(names["tracks"]) == pytest.approx(2000, abs=10)
+    assert len(names["in_time"]) == pytest.approx((names["t0"] == 0).sum(), abs=10)
+    assert names["own"].layer.tolist() == [0, 1, 2, 3, 3, 4, 4, 5, 5, 6]
