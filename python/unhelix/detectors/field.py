@@ -8,13 +8,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unhelix._core import survey
 from unhelix.errors import InputError
 
 Numbers = NDArray[np.float64]
 Profile = tuple[tuple[float, float], ...]
 
 #: Steps in r and in z of the maps that are made here: about 25 mm in a tracker at the LHC.
-STEPS = (48, 256)
+STEPS = survey.FIELD_STEPS
 #: Strongest field, in T. A map in gauss or kilogauss is far above it, or at it.
 MAX_TESLA = 15.0
 

@@ -9,6 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unhelix._core import survey
 from unhelix.detectors.field import FieldMap, Numbers, is_in_tesla
 from unhelix.errors import InputError
 
@@ -16,11 +17,7 @@ Shape = Literal["cylinder", "disc"]
 Technology = Literal["pixel", "strip", "stereo"]
 
 #: Resolutions in mm (azimuthal, and along z or r) of a layer that states none.
-TYPICAL_RESOLUTION: dict[str, tuple[float, float]] = {
-    "pixel": (0.015, 0.02),
-    "strip": (0.045, 1.2),
-    "stereo": (0.075, 3.5),
-}
+TYPICAL_RESOLUTION = survey.TYPICAL_RESOLUTION
 
 MAX_LAYERS = 250
 

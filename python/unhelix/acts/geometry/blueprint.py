@@ -86,6 +86,10 @@ def _sensor_json(sensors: OddSensors) -> Iterator[Json]:
 
 @contextmanager
 def _surface_file(surfaces: list[Json]) -> Iterator[Any]:
+    if acts.__version__[0] < 48:  # which names the shape and its bounds in one word
+        for surface in surfaces:
+            names = surface["type"].removesuffix("Surface"), surface["bounds"]["type"]
+            surface["kind"] = "".join(names).removesuffix("Bounds")
     options = acts.json.SurfaceJsonOptions()
     options.jsonEntryPath = ["surfaces"]
     with json_file({"surfaces": surfaces}) as options.inputFile:

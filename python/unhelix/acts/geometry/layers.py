@@ -6,19 +6,17 @@ from typing import Any
 import acts
 import numpy as np
 
+from unhelix._core import survey
 from unhelix.acts.geometry.material import passiveMaterial, sensorMaterial
 from unhelix.acts.geometry.odd import isOpenDataDetector
 from unhelix.acts.geometry.tracker import builtDetectorOf
 from unhelix.detectors.model import Detector
 from unhelix.detectors.odd_layout import odd
-from unhelix.detectors.sensors import Sensors, layers_from_sensors
+from unhelix.detectors.sensors import Sensors, group_sensors
 from unhelix.errors import InputError
 
-#: The width, in mm, of the strip that stands in for a sensor that goes all round the beam.
-SLIVER = 0.1
 
-
-def _rectangle(surface: Any, context: Any) -> tuple[float, ...]:
+def rectangleOf(surface: Any, context: Any) -> tuple[float, ...]:
     """Centre, u, v, half_u and half_v of the rectangle that holds a sensor."""
     bounds = surface.bounds
     if bounds.type == acts.SurfaceBoundsType.Rectangle:
@@ -40,15 +38,8 @@ def _around_outline(surface: Any, context: Any) -> tuple[float, ...]:
     """The same for any other shape, such as an annulus, from the outline that ACTS draws."""
     drawing = acts.VisualizationBuffer()
     surface.visualize(drawing, context, acts.ViewConfig())
-    x, y, z = np.array([tuple(corner) for face in drawing.surfaces for corner in face]).T
-    r, phi = np.hypot(x, y), np.arctan2(y.mean(), x.mean())
-    outward, around = (np.cos(phi), np.sin(phi), 0.0), (-np.sin(phi), np.cos(phi), 0.0)
-    goes_round = np.hypot(x.mean(), y.mean()) < r.min() / 2
-    half_u = SLIVER if goes_round else np.ptp(x * around[0] + y * around[1]) / 2
-    v, half_v = (outward, np.ptp(r) / 2) if np.ptp(r) > np.ptp(z) else ((0, 0, 1), np.ptp(z) / 2)
-    radius = (r.min() + r.max()) / 2
-    centre = (radius * outward[0], radius * outward[1], (z.min() + z.max()) / 2)
-    return (*centre, *around, *v, half_u, half_v)
+    outline = [tuple(corner) for face in drawing.surfaces for corner in face]
+    return tuple(number for part in survey.module_around(outline) for number in part)
 
 
 @lru_cache(maxsize=2)
@@ -67,11 +58,8 @@ def detectorFromGeometry(trackingGeometry: Any) -> Detector:
     if not surfaces:
         raise InputError("the tracking geometry has no sensitive surfaces")
     volume, layer = np.array([(s.geometryId.volume, s.geometryId.layer) for s in surfaces]).T
-    rows = np.array([_rectangle(surface, context) for surface in surfaces])
+    rows = np.array([rectangleOf(surface, context) for surface in surfaces])
     sensors = Sensors(volume, layer, rows[:, :3], rows[:, 3:6], rows[:, 6:9], *rows[:, 9:].T)
-    layers = layers_from_sensors(sensors)
-    material = (
-        *passiveMaterial(trackingGeometry, context),
-        *sensorMaterial(surfaces, sensors, layers),
-    )
+    layers, groups = zip(*group_sensors(sensors), strict=True)
+    material = (*passiveMaterial(trackingGeometry, context), *sensorMaterial(surfaces, groups))
     return Detector("tracking geometry", layers, material, sensors=rows[:, :9].reshape(-1, 3, 3))

@@ -4,83 +4,111 @@ import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import acts
+import acts.examples.json
 import acts.json
 import numpy as np
-from numpy.typing import NDArray
 
-from unhelix.detectors.model import Layer, Material, Shape
-from unhelix.detectors.sensors import Sensors
+from unhelix._core import survey
+from unhelix.detectors.model import Material
+from unhelix.errors import InputError
 
 Json = dict[str, Any]
-Floats = NDArray[np.float64]
+#: Radiation lengths, and g/cm2.
+Slab = tuple[float, float]
 
 
-def _described(surfaces: Sequence[Any]) -> list[Json]:
-    """Each surface's material. Python can see into it only through ACTS's JSON writer."""
-    material = acts.TrackingGeometryMaterial()
-    material.surfaceMaterials = {
+class Bins(NamedTuple):
+    """The matter of a surface. A placeholder, or a store that others share, has no slabs."""
+
+    axes: list[tuple[str, list[float]]]  #: the direction and the edges of each
+    slabs: list[Slab]  #: the first axis runs fastest
+
+    @property
+    def mean(self) -> Slab:
+        x0, grams = np.mean(self.slabs or [(0, 0)], axis=0).tolist()
+        return x0, grams
+
+
+def _slab(thickness: float, radiationLength: float, atomicMass: float, moles: float) -> Slab:
+    return thickness / float(radiationLength), 100 * thickness * moles * atomicMass
+
+
+def _fromMaterialMap(material: Json) -> Bins:
+    """From the format that ACTS has written since 48.1."""
+
+    def slab(entry: Json) -> Slab:
+        if (matter := entry["material"])["kind"] == "vacuum":
+            return 0.0, 0.0
+        names = ("radiation_length", "relative_atomic_mass", "molar_density")
+        return _slab(entry["thickness"], *(matter[name] for name in names))
+
+    def edges(axis: Json) -> list[float]:
+        if axis["kind"] == "equidistant":
+            return np.linspace(*axis["range"], axis["bins"] + 1).tolist()  # type: ignore[call-overload]
+        return axis.get("edges", [])
+
+    storage = material.get("storage", material)
+    entries = [material["slab"]] if "slab" in material else storage.get("values", [])
+    if "slabs" in storage:
+        entries = [storage["slabs"][index] for index in storage["indices"]]
+    axes = material.get("binning", {}).get("axes", [])
+    return Bins([(axis.get("direction"), edges(axis)) for axis in axes], list(map(slab, entries)))
+
+
+def _fromHierarchyMap(material: Json) -> Bins:
+    """From the format of earlier releases."""
+
+    def slab(entry: Json) -> Slab:
+        matter = entry["material"]
+        return _slab(entry["thickness"], *matter[::2]) if matter else (0.0, 0.0)
+
+    def edges(axis: Json) -> list[float]:
+        even = np.linspace(axis["min"], axis["max"], axis["bins"] + 1).tolist()
+        return axis.get("boundaries", even)
+
+    if "grid" in material["type"]:
+        raise InputError("reading material on a grid needs ACTS 48.1: pass detector= instead")
+    axes = material.get("binUtility", {}).get("binningdata", [])
+    return Bins(
+        [(axis["value"].removeprefix("Axis").lower(), edges(axis)) for axis in axes],
+        [slab(entry) for row in material.get("data", []) for entry in row],
+    )
+
+
+def _described(surfaces: Sequence[Any]) -> list[Bins]:
+    """Each surface's material. Python can see into it only through ACTS's JSON writers."""
+    material: Any = {
         acts.GeometryIdentifier(sensitive=number): surface.surfaceMaterial
         for number, surface in enumerate(surfaces, 1)
     }
+    if acts.__version__[0] < 48:
+        maps = material, {}
+    else:
+        maps = acts.TrackingGeometryMaterial()
+        maps.surfaceMaterials = material  # type: ignore[attr-defined]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "material.json")
-        acts.json.TrackingGeometryMaterialJsonConverter().toFile(material, path)
-        entries = json.loads(path.read_text())["surfaces"]
-    entries.sort(key=lambda entry: entry["target"]["geometry_id"]["sensitive"])
-    return [entry["material"] for entry in entries]
+        if converter := getattr(acts.json, "TrackingGeometryMaterialJsonConverter", None):
+            converter().toFile(maps, path)
+            entries = json.loads(path.read_text())["surfaces"]
+            entries.sort(key=lambda entry: entry["target"]["geometry_id"]["sensitive"])
+            return [_fromMaterialMap(entry["material"]) for entry in entries]
+        acts.examples.json.JsonMaterialWriter(
+            level=acts.logging.ERROR,
+            fileName=str(path.with_suffix("")),
+            writeFormat=acts.examples.json.JsonFormat.Json,
+        ).writeMaterial(maps)
+        entries = json.loads(path.read_text())["Surfaces"]["entries"]
+    entries.sort(key=lambda entry: entry["sensitive"])
+    return [_fromHierarchyMap(entry["value"]["material"]) for entry in entries]
 
 
-def _amount(slab: Json) -> tuple[float, float]:
-    """Radiation lengths, and g/cm2."""
-    matter, thickness = slab["material"], slab["thickness"]
-    if matter["kind"] == "vacuum":
-        return 0.0, 0.0
-    density = matter["molar_density"] * matter["relative_atomic_mass"]
-    return thickness / float(matter["radiation_length"]), 100 * thickness * density
-
-
-def _amounts(material: Json) -> Floats:
-    """(n, 2): `_amount` of each bin; none for a placeholder or a store that others share."""
-    storage = material.get("storage", material)
-    slabs = [material["slab"]] if "slab" in material else storage.get("values", [])
-    if "slabs" in storage:
-        slabs = [storage["slabs"][index] for index in storage["indices"]]
-    return np.array([_amount(slab) for slab in slabs]).reshape(-1, 2)
-
-
-def surfaceMatter(surface: Any) -> tuple[float, float]:
+def surfaceMatter(surface: Any) -> Slab:
     """The radiation lengths and g/cm2 of a surface, at normal incidence and on average."""
-    if surface.surfaceMaterial is None:
-        return 0.0, 0.0
-    x0, grams = _profile(_described([surface])[0], "", 0, 1)[1][0].tolist()
-    return x0, grams
-
-
-def _edges(axis: Json) -> Floats:
-    if axis["kind"] == "equidistant":
-        return np.linspace(*axis["range"], axis["bins"] + 1)  # type: ignore[call-overload]
-    return np.array(axis.get("edges", ()))
-
-
-def _profile(material: Json, along: str, low: float, high: float) -> tuple[Floats, Floats]:
-    """Edges along z or r, and the amounts between them. Other binnings give their mean."""
-    amounts, axes = _amounts(material), material.get("binning", {}).get("axes", [])
-    for index, axis in enumerate(axes):
-        if axis.get("direction") == along and (bins := len(edges := _edges(axis)) - 1) > 0:
-            # The first axis runs fastest.
-            shape, others = ((-1, bins, 2), 0) if index == 0 else ((bins, -1, 2), 1)
-            return edges, amounts.reshape(shape).mean(axis=others)
-    return np.array([low, high]), amounts.sum(axis=0, keepdims=True) / max(len(amounts), 1)
-
-
-def _shell(shape: Shape, position: float, edges: Floats, amounts: Floats) -> Iterator[Material]:
-    x0, grams = amounts.sum(axis=0).tolist()
-    if x0 > 0:
-        thickness = tuple(amounts[:, 0].tolist())
-        yield Material(shape, float(position), tuple(edges.tolist()), thickness, grams / x0)
+    return (0.0, 0.0) if surface.surfaceMaterial is None else _described([surface])[0].mean
 
 
 def passiveMaterial(trackingGeometry: Any, context: Any) -> Iterator[Material]:
@@ -91,32 +119,24 @@ def passiveMaterial(trackingGeometry: Any, context: Any) -> Iterator[Material]:
         if not surface.geometryId.sensitive
         and surface.bounds.type in (acts.SurfaceBoundsType.Cylinder, acts.SurfaceBoundsType.Disc)
     ]
-    for surface, material in zip(surfaces, _described(surfaces), strict=True):
+    for surface, bins in zip(surfaces, _described(surfaces), strict=True):
         first, second, *_ = surface.bounds.values()
-        z = surface.center(context)[2]
-        if surface.type == acts.SurfaceType.Cylinder:
-            edges, amounts = _profile(material, "z", -second, second)
-            yield from _shell("cylinder", first, edges - edges[[0, -1]].mean() + z, amounts)
-        else:
-            yield from _shell("disc", z, *_profile(material, "r", first, second))
+        disc, z = surface.type != acts.SurfaceType.Cylinder, surface.center(context)[2]
+        edges, alongFirst = [first if disc else -second, second], True
+        for index, (direction, known) in enumerate(bins.axes):
+            if direction == ("r" if disc else "z") and len(known) > 1:
+                edges, alongFirst = known, index == 0
+        if not disc:
+            edges = [edge - (edges[0] + edges[-1]) / 2 + z for edge in edges]
+        slabs = np.reshape(bins.slabs, (-1, 2))
+        if shell := survey.average_material(disc, z if disc else first, edges, slabs, alongFirst):
+            yield Material(*shell)
 
 
 def sensorMaterial(
-    surfaces: Sequence[Any], sensors: Sensors, layers: Sequence[Layer]
+    surfaces: Sequence[Any], layers: Sequence[survey.ModuleLayer]
 ) -> Iterator[Material]:
     """Each layer's sensors, overlaps included, spread evenly over it."""
-    r, z = np.hypot(*sensors.center[:, :2].T), sensors.center[:, 2]
     for layer in layers:
-        inside = (layer.r_min <= r) & (r <= layer.r_max) & (layer.z_min <= z) & (z <= layer.z_max)
-        rows = np.flatnonzero(inside & (sensors.volume == layer.volume))
-        if not len(rows) or surfaces[rows[0]].surfaceMaterial is None:
-            continue
-        if layer.shape == "cylinder":
-            position, ends = r[rows].mean(), (layer.z_min, layer.z_max)
-            area = 2 * np.pi * position * (layer.z_max - layer.z_min)
-        else:
-            position, ends = z[rows].mean(), (layer.r_min, layer.r_max)
-            area = np.pi * (layer.r_max**2 - layer.r_min**2)
-        cover = max(1, 4 * (sensors.half_u * sensors.half_v)[rows].sum() / area)
-        edges, amounts = _profile(_described([surfaces[rows[0]]])[0], "", *ends)
-        yield from _shell(layer.shape, position, edges, cover * amounts)
+        if shell := layer.material(*surfaceMatter(surfaces[layer.first])):
+            yield Material(*shell)
