@@ -17,8 +17,9 @@ from benchmarks.seeding.contest.samples import Fatras, odd_tracker
 from benchmarks.seeding.contest.scores import Score, print_table, score
 from benchmarks.seeding.contest.tunes import ODD_GBTS, QUICK_TRIPLETS
 from unhelix.acts import EventSettings, addSpacePoints
+from unhelix.acts.stages.finder import FinderStage
 from unhelix.acts.stages.handles import FunctionStage, readHandle
-from unhelix.acts.stages.seeding import HelixSeedingAlgorithm
+from unhelix.acts.stages.seeding import seedFinder
 
 PILEUPS = (0, 50, 100, 200, 400, 1000)
 PLOT = Path("seeding-against-pileup.png")
@@ -104,7 +105,7 @@ def _stages_a_second(
     s.addAlgorithm(FunctionStage("start", lambda _: gate.wait()))
     seeder = unhelix.Seeder(unhelix.detectors.odd(), threads=within)  # shared, as by a run's events
     for n in range(repeats):
-        s.addAlgorithm(HelixSeedingAlgorithm(seeder, points, f"{n}_seeds", acts.logging.FATAL))
+        s.addAlgorithm(FinderStage(seedFinder(seeder, f"{n}_seeds", acts.logging.FATAL), points))
     s.addAlgorithm(FunctionStage("stop", lambda _: gate.wait()))
     s.run()
     return events * repeats / np.diff(times)[::2].sum()

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from unhelix.acts.stages.notes import notesOf
 from unhelix.seeding.candidates import BY_HIT, COLUMNS, Candidates
 
+_HIT = "hit_"
 _COUNTS = ("n_off_layer", "n_capped")
 
 
@@ -34,12 +35,17 @@ def _arrowArray(column: Any) -> Any:
     return pa.FixedSizeListArray.from_arrays(column.ravel(), math.prod(column.shape[1:]))
 
 
-def candidateTable(fields: dict[str, Any]) -> Any:
-    """One row a track, from the fields of `Candidates` and any further columns."""
+def candidateTable(fields: dict[str, Any], errors: Mapping[str, Any] | None = None) -> Any:
+    """One row a track, from the fields of `Candidates` and any further columns.
+
+    `errors` has the seeder's keywords, for all points. Those of the hits become `hit_<name>`.
+    """
     columns = {name: column for name, column in fields.items() if column is not None}
     offsets = columns.pop("offsets")
     counts = {name: columns.pop(name) for name in _COUNTS}
     columns |= {name: (offsets, columns[name]) for name in ("hits", *BY_HIT) if name in columns}
+    for name, values in (errors or {}).items():
+        columns[_HIT + name] = offsets, values[fields["hits"]]
     return arrowTable(columns, counts)
 
 
@@ -58,6 +64,16 @@ def readCandidates(table: Any) -> Candidates:
         **{name: columns[name].to_numpy(zero_copy_only=False) for name in plain},
         **{name: int(table.schema.metadata[name.encode()]) for name in _COUNTS},  # type: ignore[arg-type]
     )
+
+
+def readErrors(table: Any, hits: NDArray[Any], count: int) -> dict[str, NDArray[np.float32]]:
+    """The `errors` that `candidateTable` was given for `count` points; NaN off the tracks."""
+    errors = {}
+    for name in table.column_names:
+        if name.startswith(_HIT):
+            column = errors[name.removeprefix(_HIT)] = np.full(count, np.nan, np.float32)
+            column[hits] = table[name].combine_chunks().values.to_numpy()
+    return errors
 
 
 def trackTableOf(s: Any, tracks: str, outputTable: str, **options: Any) -> str:

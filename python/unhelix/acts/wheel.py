@@ -66,7 +66,9 @@ def writableColumn(container: Any, name: str) -> NDArray[Any]:
 
 
 def checkWritableColumns() -> None:
-    """Raise `RuntimeError` unless what goes into a `writableColumn` reaches ACTS's tracks."""
+    """Raise `RuntimeError` unless Python can fill ACTS's tracks, through `writableColumn`."""
+    if not hasattr(acts.examples.TrackProxy, "linkForward"):
+        raise RuntimeError(f"filling tracks from Python needs ACTS 48, got {acts.__version__}")
     tracks = acts.examples.TrackContainer()
     tracks.makeTrack(), tracks.makeTrack()
     tracks = tracks.makeConst()

@@ -107,6 +107,12 @@ def test_the_least_probability_reaches_the_seeder(s, geometry, field, add):
         add(s, geometry, field, minProbability=1.5)
 
 
+@pytest.mark.parametrize("add", [addHelixSeeding, addHelixTracking])
+def test_the_method_reaches_the_seeder(s, geometry, field, add):
+    with pytest.raises(ValueError, match=r"method .*triplets, scan"):
+        add(s, geometry, field, method="hough")
+
+
 def test_custom_seeder_asks_for_the_field(s, geometry):
     with pytest.raises(ValueError, match="needs the field"):
         helixSeeder(s, "spacepoints", "seeds", geometry, acts.logging.INFO, {})

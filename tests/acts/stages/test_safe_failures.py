@@ -21,6 +21,8 @@ from unhelix.acts import (
     readHandle,
     wheel,
 )
+from unhelix.acts.stages import tracking
+from unhelix.acts.stages.container import FastTracks, TrackContainerStage
 from unhelix.errors import InputError
 
 MUONS = EventSettings(source="gun", gun_particles=30)
@@ -125,3 +127,26 @@ def test_a_reader_of_our_tables_may_compare_nan_but_not_divide_by_zero(
 def test_the_stage_logs_its_threshold(s, geometry, field, capfd):
     addHelixSeeding(s, geometry, field, logLevel=acts.logging.INFO)
     assert "above minPt = 0.9 GeV" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("states", [False, True])
+def test_a_native_finder_hands_its_tracks_over_if_states_are_needed(
+    s, geometry, field, monkeypatch, states
+):
+    """The Python stages stand in for the native one, which CI cannot build."""
+
+    def add_finder(s, geometry, finder, *arguments, outputTracks, **options):
+        points, _ = add_python_finder(s, geometry, finder, *arguments, **options)
+        fast = FastTracks(finder.seeder, finder.hypothesis, points, finder.table, finder.seeds)
+        fast.linked(s, geometry, finder.level)
+        stage = TrackContainerStage(fast, outputTracks, finder.level)
+        s.addAlgorithm(stage)
+        return points, SimpleNamespace(divertTracks=stage._tracks.initialize)
+
+    def predicted(tracks):
+        return np.mean([next(track.trackStates).hasPredicted for track in tracks])
+
+    add_python_finder = tracking.addFinder
+    monkeypatch.setattr(tracking, "addFinder", add_finder)
+    addHelixTracking(s, geometry, field, outputTracks="tracks", states=states)
+    assert read(s, acts.examples.ConstTrackContainer, "tracks", predicted) == states

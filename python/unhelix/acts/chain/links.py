@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.acts.stages.handles import FunctionStage, readHandle, writeHandle
+from unhelix.acts.stages.spacepoints import stereoRows
 from unhelix.acts.wheel import MOST_SEED_POINTS
 
 
@@ -38,9 +39,10 @@ class LinkReader:
             stage, acts.examples.ProtoTrackContainer, keys["outputProtoTracks"]
         )
 
-    def __call__(self, store: Any, nPoints: int) -> NDArray[np.int64]:
+    def __call__(self, store: Any, points: Any) -> NDArray[np.int64]:
         listed = np.fromiter(chain.from_iterable(self._lists(store)), np.int64)
-        links = np.full((nPoints, 2), -1)
-        singles = 2 * len(links) - len(listed)  # they come before the pairs
-        links[:singles, 0], links[singles:] = listed[:singles], listed[singles:].reshape(-1, 2)
+        links, pairs = np.full((len(points), 2), -1), stereoRows(points)
+        start, stop = pairs.start, pairs.start + 2 * len(pairs)
+        links[:start, 0], links[pairs.stop :, 0] = listed[:start], listed[stop:]
+        links[start : pairs.stop] = listed[start:stop].reshape(-1, 2)
         return links

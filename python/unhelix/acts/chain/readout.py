@@ -177,7 +177,7 @@ class EventReader:
 
     def __call__(self, context: Any, truth: Truth) -> Event:
         board = {key: handle(context.eventStore) for key, handle in self._handles.items()}
-        links = self._links(context.eventStore, len(board["spacepoints"]))
+        links = self._links(context.eventStore, board["spacepoints"])
         xyz = zip("xyz", coordinates(board["spacepoints"]), strict=True)
         points: Columns = {name: np.array(view, np.float32) for name, view in xyz}
         points["measurement"] = links[:, 0]

@@ -16,7 +16,7 @@ from unhelix.acts.stages.handles import (
 )
 from unhelix.acts.stages.notes import notesOf
 from unhelix.acts.stages.spacepoints import coordinates
-from unhelix.acts.tables import candidateTable, readCandidates
+from unhelix.acts.tables import candidateTable, readCandidates, readErrors
 from unhelix.errors import InputError
 from unhelix.species import PDG_CODES, mass_and_charge
 
@@ -62,10 +62,11 @@ def addIdentifiedFit(
     def refit(context: Any) -> None:
         store = context.eventStore
         masses = identifiedMasses(tableColumns(verdicts(store).as_table()), fast.hypothesis.mass)
-        fitted = fast.seeder.refit(
-            *coordinates(points(store)), readCandidates(table(store)), masses
-        )
-        output(context, candidateTable(vars(fitted) | {"fit_mass": masses}))
+        tracks, xyz = table(store).as_table(), coordinates(points(store))
+        found = readCandidates(tracks)
+        errors = readErrors(tracks, found.hits, len(xyz[0]))
+        fitted = fast.seeder.refit(*xyz, found, masses, **errors)
+        output(context, candidateTable(vars(fitted) | {"fit_mass": masses}, errors))
 
     stage = FunctionStage("refit with identified masses", refit)
     points = readHandle(stage, acts.SpacePointContainer, fast.spacePoints)

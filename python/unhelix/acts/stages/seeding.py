@@ -8,7 +8,7 @@ import acts
 import acts.examples
 
 from unhelix.acts.geometry.layers import detectorFromGeometry
-from unhelix.acts.stages.finder import FinderStage, addFinderInputs, logThreshold
+from unhelix.acts.stages.finder import Finder, addFinder, makeSeeder
 from unhelix.acts.stages.followers import followersOf
 from unhelix.acts.stages.retries import addRetries
 from unhelix.acts.stages.stock import helixSeedUncertainty
@@ -18,18 +18,10 @@ from unhelix.seeding.seeder import Seeder
 from unhelix.seeding.settings import SeederSettings
 
 
-class HelixSeedingAlgorithm(FinderStage):
-    """Writes one three-point seed a candidate, and the whole candidates as a table."""
-
-    def __init__(
-        self,
-        seeder: Seeder,
-        inputSpacePoints: str = "spacepoints",
-        outputSeeds: str = "seeds",
-        level: Any = acts.logging.INFO,
-    ) -> None:
-        table = outputSeeds.removesuffix("seeds") + "helix_candidates"
-        super().__init__("helix seeding", seeder, inputSpacePoints, table, outputSeeds, level)
+def seedFinder(seeder: Seeder, outputSeeds: str, level: Any) -> Finder:
+    """Writes one three-point seed for each candidate, and the whole candidates as a table."""
+    table = outputSeeds.removesuffix("seeds") + "helix_candidates"
+    return Finder("helix seeding", seeder, table, outputSeeds, level)
 
 
 def helixSeeder(
@@ -50,9 +42,8 @@ def helixSeeder(
         raise InputError('customSeederConfig needs the field in tesla, such as {"field": 2.0}')
     settings = dict(config)
     detector = settings.pop("detector", None) or detectorFromGeometry(trackingGeometry)
-    seeder = Seeder(detector, **settings)
-    logThreshold(seeder, logLevel)
-    s.addAlgorithm(HelixSeedingAlgorithm(seeder, spacePoints, outputSeeds, logLevel))
+    finder = seedFinder(Seeder(detector, **settings), outputSeeds, logLevel)
+    addFinder(s, trackingGeometry, finder, spacePoints, "", stereo=True)
     return outputSeeds
 
 
@@ -64,6 +55,7 @@ def addHelixSeeding(
     minPt: float = SeederSettings.min_pt,
     minProbability: float = SeederSettings.min_probability,
     displaced: bool = False,
+    method: str = SeederSettings.method,
     electrons: bool = False,
     detector: Detector | None = None,
     spacePoints: str | None = None,
@@ -84,6 +76,7 @@ def addHelixSeeding(
         minPt: the least pT, in GeV.
         minProbability: keep the tracks that are at least this likely to be one particle's.
         displaced: also find tracks that start far from the beam.
+        method: where the finder's seeds come from: "triplets" of hits, or the paper's "scan".
         electrons: let the CKF try the candidates that it has lost once more, as electrons.
         detector: the layers and matter, if not as `detectorFromGeometry` reads them.
         spacePoints: the key of the points. By default they are made here, from pixels and short
@@ -96,11 +89,20 @@ def addHelixSeeding(
     Returns:
         The sequencer.
     """
-    cuts = {"min_pt": minPt, "min_probability": minProbability, "displaced": displaced} | settings
-    seeder, spacePoints, level = addFinderInputs(
-        s, trackingGeometry, field, detector, spacePoints, prefix, logLevel, cuts, stereo=displaced
-    )
-    s.addAlgorithm(HelixSeedingAlgorithm(seeder, spacePoints, f"{prefix}seeds", level))
+    cuts: dict[str, Any] = {
+        "min_pt": minPt,
+        "min_probability": minProbability,
+        "displaced": displaced,
+    }
+    cuts |= {"method": method, **settings}
+    seeder = makeSeeder(trackingGeometry, field, detector, **cuts)
+    if not seeder.field:
+        raise InputError(
+            "ACTS estimates a seed's momentum in a field: use addHelixTracking without"
+        )
+    level = acts.examples.defaultLogging(s, logLevel)()
+    finder = seedFinder(seeder, f"{prefix}seeds", level)
+    spacePoints, _ = addFinder(s, trackingGeometry, finder, spacePoints, prefix, stereo=displaced)
 
     def estimation(seeds: str, outputs: str) -> Any:
         return acts.examples.TrackParamsEstimationAlgorithm(
@@ -118,5 +120,8 @@ def addHelixSeeding(
     s.addAlgorithm(estimation(f"{prefix}seeds", prefix))
     options = {"hypothesis": particleHypothesis, "electrons": electrons, "level": level}
     retries = partial(addRetries, spacePoints=spacePoints, estimation=estimation, prefix=prefix)
-    followersOf(s).beforeDeduplication(f"{prefix}estimatedparameters", partial(retries, **options))
+    if acts.__version__[0] >= 48:  # an earlier CKF takes only three points in a seed
+        followersOf(s).beforeDeduplication(
+            f"{prefix}estimatedparameters", partial(retries, **options)
+        )
     return s

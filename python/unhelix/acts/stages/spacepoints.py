@@ -15,6 +15,8 @@ from unhelix.detectors.model import Detector, Layer
 #: draws a straight line from the origin through both sides, so a track that meets a module at
 #: an angle a to that line is moved along the strip by tan(a) * gap / stereo angle.
 STEREO_TOLERANCE = 2.0
+#: The `varianceR` of a point that stands for a single strip, which the finder's stage appends.
+UNMEASURED = np.inf
 
 
 def _ids(layers: Iterable[Layer]) -> list[tuple[int, int]]:
@@ -70,7 +72,16 @@ def coordinates(spacePoints: Any) -> tuple[NDArray[np.float32], ...]:
     return spacePoints.x, spacePoints.y, spacePoints.z
 
 
-def _links(point: Any) -> list[int]:
+def hasColumns(spacePoints: Any, *names: str) -> bool:
+    """Whether a container has points, and all these of ACTS's `SpacePointColumns`."""
+    ask = acts.SpacePointContainer.hasColumns
+    ask = getattr(ask, "fget", ask)  # ACTS 48 binds this method as a property
+    columns = (getattr(acts.SpacePointColumns, name) for name in names)
+    return len(spacePoints) > 0 and all(ask(spacePoints, each) for each in columns)
+
+
+def linksOf(point: Any) -> list[int]:
+    """The indices of a space point's measurements."""
     unpack = acts.examples.IndexSourceLink.fromSourceLink
     return [unpack(link).index() for link in point.sourceLinks]
 
@@ -91,26 +102,37 @@ def risingValues(ask: Callable[[int], int], count: int) -> NDArray[np.int64]:
     return np.arange(count) + (known - rows).repeat(np.diff(rows, append=count))
 
 
+def stereoRows(spacePoints: Any) -> range:
+    """The points of two measurements. Those of one come before, and single strips after."""
+    end = len(spacePoints)
+    if hasColumns(spacePoints, "VarianceR"):
+        variances = spacePoints.varianceR
+        end = bisect_left(range(end), True, key=lambda row: variances[row] == UNMEASURED)
+    return range(bisect_left(range(end), 2, key=lambda row: len(linksOf(spacePoints[row]))), end)
+
+
 def measurementIndices(spacePoints: Any, *, upTo: int | None = None) -> NDArray[np.int64]:
     """(n, 2): the measurements of each point of a `SpacePointMaker`; the second may be -1.
 
     Asking a point costs a microsecond or two. Single measurements come in rising order, so few of
-    those need asking. With `upTo`, the points after that measurement's, and all stereo points,
+    those need asking. With `upTo`, the points after that measurement's, and all long strips,
     are left at -1.
     """
     indices = np.full((len(spacePoints), 2), -1, dtype=np.int64)
+    stereo = stereoRows(spacePoints)
 
     def is_beyond(row: int) -> bool:
-        first, *second = _links(spacePoints[row])
-        return bool(second) or (upTo is not None and first > upTo)
+        return upTo is not None and linksOf(spacePoints[row])[0] > upTo
 
     def ask(row: int) -> int:
         return acts.examples.IndexSourceLink.fromSourceLink(
             next(spacePoints[row].sourceLinks)
         ).index()
 
-    if singles := bisect_left(range(len(indices)), True, key=is_beyond):
+    if singles := bisect_left(range(stereo.start), True, key=is_beyond):
         indices[:singles, 0] = risingValues(ask, singles)
-    if upTo is None and singles < len(indices):
-        indices[singles:] = [_links(spacePoints[row]) for row in range(singles, len(indices))]
+    if upTo is None:
+        pairs = [linksOf(spacePoints[row]) for row in stereo]
+        indices[stereo.start : stereo.stop] = np.reshape(pairs, (-1, 2))
+        indices[stereo.stop :, 0] = list(map(ask, range(stereo.stop, len(indices))))
     return indices

@@ -1,11 +1,12 @@
-"""Whole fitted tracks straight from the space points, in place of seeding and the CKF."""
+"""Whole fitted tracks straight from the measurements, in place of seeding and the CKF."""
 
 from typing import Any
 
 import acts
+import acts.examples
 
 from unhelix.acts.stages.container import FastTracks, TrackContainerStage
-from unhelix.acts.stages.finder import FinderStage, addFinderInputs
+from unhelix.acts.stages.finder import Finder, addFinder, makeSeeder
 from unhelix.acts.stages.fitters import fitterStages
 from unhelix.acts.stages.followers import followersOf
 from unhelix.acts.stages.notes import notesOf
@@ -21,6 +22,7 @@ def addHelixTracking(
     minPt: float = SeederSettings.min_pt,
     minProbability: float = SeederSettings.min_probability,
     displaced: bool = False,
+    method: str = SeederSettings.method,
     outputTracks: str | None = None,
     states: bool = False,
     detector: Detector | None = None,
@@ -42,22 +44,31 @@ def addHelixTracking(
 
     The other arguments, and the result, are those of `addHelixSeeding`.
     """
-    cuts = {"min_pt": minPt, "min_probability": minProbability, "displaced": displaced} | settings
-    seeder, spacePoints, level = addFinderInputs(
-        s, trackingGeometry, field, detector, spacePoints, prefix, logLevel, cuts, stereo=True
+    cuts: dict[str, Any] = {
+        "min_pt": minPt,
+        "min_probability": minProbability,
+        "displaced": displaced,
+    }
+    cuts |= {"method": method, **settings}
+    seeder = makeSeeder(trackingGeometry, field, detector, **cuts)
+    level = acts.examples.defaultLogging(s, logLevel)()
+    keys = f"{prefix}helix_tracks", f"{prefix}helix_track_seeds"
+    finder = Finder("helix tracking", seeder, *keys, level, particleHypothesis)
+    spacePoints, native = addFinder(
+        s, trackingGeometry, finder, spacePoints, prefix, stereo=True, outputTracks=outputTracks
     )
-    keys = spacePoints, f"{prefix}helix_tracks", f"{prefix}helix_track_seeds"
-    s.addAlgorithm(FinderStage("helix tracking", seeder, *keys, level, particleHypothesis.mass))
-    fast = notesOf(s).fastTracks = FastTracks(seeder, particleHypothesis, *keys)
+    fast = notesOf(s).fastTracks = FastTracks(seeder, particleHypothesis, spacePoints, *keys)
     if outputTracks is None:
         return s
-    fast.linked(s, trackingGeometry, level)
-    container = TrackContainerStage(fast, outputTracks, level)
+    if native is None:
+        fast.linked(s, trackingGeometry, level)
+    container = TrackContainerStage(fast, outputTracks, level, native=native)
     s.addAlgorithm(container)
 
     def giveStates() -> None:
-        fitted = f"{fast.table}_states"
-        container.takeStates(fitterStages(fast, trackingGeometry, field, "kf", fitted, level))
+        if not container.fitters:
+            linked, fitted = container.linked(), f"{fast.table}_states"
+            container.takeStates(fitterStages(linked, trackingGeometry, field, "kf", fitted, level))
 
     if states:
         giveStates()
