@@ -1,3 +1,4 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/unhelixTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/unhelixActs.cmake)

@@ -28,6 +28,8 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: pyproject.toml
+      - uses: mamba-org/setup-micromamba@v2
+        if: matrix.command == '.ci/run'
       - run: ${{ matrix.command }}
       - uses: actions/upload-artifact@v4
         if: matrix.command == '.ci/run'
