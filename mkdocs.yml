@@ -32,6 +32,7 @@ nav:
       - unraveling.md
   - Look-up:
       - reference.md
+      - cpp.md
       - measurements.md
       - benchmarks.md
       - glossary.md
