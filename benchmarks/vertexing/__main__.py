@@ -19,6 +19,8 @@ import numpy as np
 from benchmarks import geant4
 from benchmarks.geant4 import in_acts
 from benchmarks.timing import timed
+from benchmarks.vertexing import analyses
+from benchmarks.vertexing.analyses import width
 from unhelix import Seeder, Vertexer, detectors
 from unhelix.acts import (
     FunctionStage,
@@ -56,11 +58,14 @@ SCAN = [
 BEAMS = ((0, 3), (0.05, 0), (0.15, 1), (0.5, 0))
 #: Geant4's number for the process of decay.
 DECAY = 201
-
-
-def width(values):
-    """Half the interval about zero that holds 68%."""
-    return np.quantile(np.abs(values), 0.6827, axis=0)
+#: Each further part, and the least pT of its tracks in GeV.
+ANALYSES = {
+    "hardest": (analyses.hardest, 0.9),
+    "beauty": (analyses.beauty, 0.3),
+    "scalars": (analyses.scalars, 0.9),
+    "false": (analyses.false_rates, 0.3),
+    "scaling": (analyses.scaling, 0.3),
+}
 
 
 def true_collisions(particles, min_pt):
@@ -195,13 +200,20 @@ def k0s(count, seed, min_pt):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "part", choices=("collisions", "scan", "beams", "k0s"), help="scan tunes the AMVF"
-    )
+    parts = ("collisions", "scan", "beams", "k0s", *ANALYSES)
+    parser.add_argument("part", choices=parts, help="scan tunes the AMVF")
     parser.add_argument("--events", type=int, default=6)
     parser.add_argument("--seed", type=int, default=7, help="all was tuned on seed 1000")
-    parser.add_argument("--min-pt", type=float, help="GeV (default: 0.9, and 0.5 for k0s)")
+    parser.add_argument(
+        "--seeds", type=int, nargs="+", default=[7, 8, 9], help="for hardest and false"
+    )
+    parser.add_argument("--min-pt", type=float, help="GeV (default: that of the manual's figures)")
     args = parser.parse_args()
+    if args.part in ANALYSES:
+        measure, min_pt = ANALYSES[args.part]
+        several = measure in (analyses.hardest, analyses.false_rates)
+        measure(args.seeds if several else args.seed, args.min_pt or min_pt)
+        return
     if args.part == "k0s":
         k0s(args.events, args.seed, args.min_pt or 0.5)
         return

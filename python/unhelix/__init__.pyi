@@ -8,6 +8,7 @@ from . import sensor as sensor
 from . import validation as validation
 from . import vertexing as vertexing
 from .errors import InputError as InputError
+from .io.stored_tracks import read_tracks as read_tracks
 from .seeding.conditions import measure_conditions as measure_conditions
 from .seeding.scan import scan as scan
 from .seeding.seeder import Seeder as Seeder

@@ -1,3 +1,4 @@
+import awkward as ak
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -5,7 +6,7 @@ import pytest
 import uproot
 
 from toy_tracks import crossings
-from unhelix import cli, detectors
+from unhelix import InputError, Vertexer, cli, detectors, read_tracks
 
 FIND = "find hits.parquet --detector odd --field 2 --quiet --out"
 
@@ -47,6 +48,25 @@ def test_root_and_parquet_hold_the_same_vertices(tmp_path):
 
     assert cli.main(f"{FIND} t.parquet --overwrite".split()) == 0
     assert not list(tmp_path.glob("*vertices*"))
+
+
+@pytest.mark.parametrize("name", ["t.root", "t.parquet"])
+def test_stored_tracks_give_the_stored_collisions_again(name):
+    assert cli.main(f"{FIND} {name} --vertices --beam-width 0.002".split()) == 0
+    tracks = read_tracks(name)
+    assert [set(event.event_id.to_list()) for event in tracks] == [{4}, set(), {9}]
+    vertexer = Vertexer(detectors.odd(), **tracks.attrs)
+    assert ak.all(vertexer.collisions(tracks).sigma_x < 0.0022)
+    again = vertexer.impact_parameters(tracks)
+    assert again.collision.to_list() == tracks.collision.to_list()
+    assert ak.max(np.abs(again.ip_z - tracks.ip_z)) < 1e-4
+
+
+def test_other_files_are_not_taken_for_tracks():
+    assert cli.main(f"{FIND} t.parquet --vertices".split()) == 0
+    for name in ("hits.parquet", "t.primary_vertices.parquet", "absent.root"):
+        with pytest.raises(InputError, match=name):
+            read_tracks(name)
 
 
 def test_a_submission_has_no_room_for_vertices(capsys):

@@ -14,6 +14,7 @@ from unhelix.vertexing.masses import KNOWN_DECAYS, PROTON_MASS
 from unhelix.vertexing.matching import birthplaces, match_decays
 
 PION, MUON, K0S, LAMBDA = 0.13957, 0.105658, 0.497611, 1.115683
+KAON, J_PSI, B_PLUS = 0.493677, 3.0969, 5.27941
 COLLISION = np.array([0, 0, 12.0])
 
 
@@ -174,6 +175,96 @@ def test_every_vector_width_finds_the_same_decays():
 def test_wrong_groups_are_refused(vertexer, groups, message):
     with pytest.raises(InputError, match=message):
         vertexer.fit(decay(np.random.default_rng(4), 10, (MUON, MUON), 30.0)[2], groups)
+
+
+def b_plus(rng, flight):
+    """The place and the tracks of a B+ -> J/psi K+: the two muons, and then the kaon."""
+    heading = toy.directions(rng, 1)[0]
+    j_psi, kaon = toy.two_body(rng, 15 * heading, B_PLUS, J_PSI, KAON)
+    momenta, place = (
+        [*toy.two_body(rng, j_psi, J_PSI, MUON, MUON), kaon],
+        COLLISION + flight * heading,
+    )
+    return toy.tracks_from(place, momenta, [1, -1, 1], rng)
+
+
+def test_a_mass_for_each_track_gives_the_peak_with_unit_pulls(vertexer):
+    rng = np.random.default_rng(6)
+    tracks = toy.joined(*(b_plus(rng, 2.0) for _ in range(300)))
+    groups, masses = np.arange(900).reshape(-1, 3), ["muon", -13, KAON]
+    found = vertexer.fit(tracks, groups, masses)
+    pulls = (found.mass - B_PLUS) / found.sigma_mass
+    assert [np.mean(pulls), np.std(pulls)] == pytest.approx([0, 1], abs=0.15)
+    as_pions = vertexer.fit(tracks, groups)
+    for given in (masses, [masses] * 300, np.tile([MUON, MUON, KAON], (300, 1))):
+        assert invariant_mass(as_pions, given).mass.to_list() == pytest.approx(found.mass, 1e-5)
+    by_event = invariant_mass(ak.unflatten(as_pions, [100, 0, 200]), masses=masses)
+    assert by_event.sigma_mass[2].to_list() == pytest.approx(found.sigma_mass[100:])
+    with pytest.raises(InputError, match="one entry for each track"):
+        vertexer.fit(tracks, groups, ["muon", "muon"])
+
+
+@pytest.mark.parametrize(("flight", "least"), [(0.7, 25), (5.0, 36)])
+def test_b_decays_are_found_with_all_their_tracks(flight, least):
+    rng, vertexer = np.random.default_rng(7), Vertexer(odd(), beam_width=0.0125)
+    events = (with_collision(rng, b_plus(rng, flight)) for _ in range(40))
+    found = [vertexer.search(tracks, decays=True)[1] for tracks in events]
+    assert sum({0, 1, 2} <= set(each["tracks"]) and len(each) == 1 for each in found) >= least
+
+
+def test_a_collision_is_no_decay(vertexer):
+    rng = np.random.default_rng(8)
+    events = (toy.collisions(rng, [COLLISION], 60) for _ in range(50))
+    assert sum(len(vertexer.search(tracks, decays=True)[1]) for tracks in events) <= 1
+
+
+def test_a_cascade_is_one_vertex_and_leaves_a_k0s_alone(vertexer):
+    rng, place = np.random.default_rng(9), np.array([20.0, 5, 20])
+    parts = []
+    for jet in np.array([[3.0, 3, 1], [2, -4, -2]]):
+        for flight in (0.4, 0.9):  # a B, and then its D
+            momenta = jet + rng.normal(0, 0.45, (3, 3))
+            parts.append(toy.tracks_from(place + flight * jet, momenta, [1, -1, 1], rng))
+    beside = place + [-1, 1, 0]
+    momenta = toy.two_body(rng, (beside - COLLISION) / 5, K0S, PION, PION)
+    found = vertexer.decays(
+        with_collision(rng, *parts, toy.tracks_from(beside, momenta, [1, -1], rng))
+    )
+    (cascade,), (k0s,) = found[found.cascade], found[~found.cascade]
+    assert sorted(cascade.tracks) == list(range(12))
+    assert [cascade.x, cascade.y, cascade.z] == pytest.approx(place, abs=1)
+    assert k0s.pdg == 310
+
+
+def test_a_cosmic_ray_is_marked_and_makes_no_decay(vertexer):
+    rng = np.random.default_rng(10)
+    ray = toy.tracks_from([80, 5, 30], [[1, -9, 2], [-1, 9, -2]], [1, -1], rng)
+    prompt = toy.tracks_from(COLLISION, [[3, 4, 1], [-3, -4, -1]], [1, -1], rng)
+    tracks = with_collision(rng, ray, prompt)
+    assert np.flatnonzero(vertexer.impact_parameters(tracks).cosmic).tolist() == [0, 1]
+    assert len(vertexer.decays(tracks)) == 0
+
+
+@pytest.mark.parametrize("field", [0, 2])
+def test_straight_tracks_give_vertices_without_momenta(field):
+    rng, place = np.random.default_rng(11), [30, 10, 40]
+    stiff = toy.tracks_from(place, 1e5 * rng.normal([2, 6, 1], 2, (4, 3)), 1, rng)
+    tracks = with_collision(rng, stiff)
+    tracks["pt"][:], tracks["charge"][:], tracks["covariance"][:, 4, 4] = np.nan, 0, np.nan
+    vertexer = Vertexer(odd(), field)
+    (collision,), (found,) = vertexer.collisions(tracks), vertexer.decays(tracks)
+    assert collision.z == pytest.approx(COLLISION[2], abs=0.05)
+    assert [found.x, found.y, found.z] == pytest.approx(place, abs=0.5)
+    assert (found.n_tracks, found.charge) == (4, 0)
+    assert np.isnan([collision.sum_pt2, found.mass, found.sigma_mass, found.px]).all()
+
+
+def test_true_decays_are_counted_by_their_parent():
+    places = {"vx": [9, 9 + 1e-6, 9, 12, 0], "vy": [0] * 5, "vz": [2] * 5}
+    assert birthplaces(places).tolist() == [0, 0, 0, 3, -1]
+    by_id = birthplaces(places | {"parent_id": np.array([7, 7, 8, 7, 0])})
+    assert by_id.tolist() == [0, 0, 2, 3, -1]
+    assert birthplaces(places | {"ancestor": [4, 4, 5, 4, -1]}).tolist() == [0, 0, 2, 0, -1]
 
 
 def test_a_decay_matches_the_birthplace_of_most_of_its_particles():

@@ -1,261 +1,231 @@
-// Near the beam a track is a straight line. So the beam is measured first, collisions are then
-// found along it, and each is at last fitted in three dimensions.
+// Near the beam a track is a straight line. So the beam is settled first, collisions are then
+// found along it, and each track is at last measured against its own.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "unhelix/floating_point.hpp"
-#include "unhelix/interrupt.hpp"
 #include "unhelix/vertexing.hpp"
-#include "vertexing/wide_beam.hpp"
+#include "vertexing/beam_spot.hpp"
 
 namespace unhelix {
 namespace vertexing {
 namespace {
 
-/// Collisions take the tracks that suit the beam, which hides about this much of its width, mm.
-constexpr double kHiddenWidth = 0.0095;
-/// The search is repeated if the collisions show the beam to be so many times wider than it seemed.
-constexpr double kMisjudged = 1.4;
-/// A collision is solid if it has this many tracks. Fewer may meet by chance, or at a decay.
-constexpr std::size_t kSolidTracks = 4;
-/// With fewer solid ones than this, the event does not tell how wide the beam is. They are then
-/// sought as in a beam of this many mm.
-constexpr std::ptrdiff_t kLeastForWidth = 10;
-constexpr double kUnknownWidth = 0.3;
-/// A vertex may be a decay of a collision within this many mm along the beam, unless a beam of
-/// this width in mm holds it.
-constexpr double kDecayReach = 3, kLeastDecayOffset = 0.05;
-/// All that is known of a collision without the beam: it lies within about this many mm.
-constexpr double kLooseWidth = 2;
-/// A track is shared among the peaks within this many of its sigmas, and no more on either side.
-constexpr float kReachSigmas = 7;
-constexpr int kMaxNeighbours = 6;
-/// It counts in the fit of a collision from this chance on, and less beyond this chi2.
-constexpr double kLeastFittedChance = 0.1, kFullWeightChi2 = 12;
-/// Neighbours stay two collisions if one would have this much more chi2.
-constexpr double kLeastChi2Apart = 9;
-/// Covariances are widened for the tails of the residuals. Where collisions crowd, some are two:
-/// that adds this many mm over the typical gap between them, up to a limit.
+/// A stated beam is at least this many mm wide, so that its weight is finite.
+constexpr double kLeastWidth = 1e-4;
+/// Variances are widened by this factor for the tails of the residuals. Where collisions crowd,
+/// some are two: that adds this many mm over the typical gap between them, up to a limit.
 constexpr double kLeastWidening = 1.1, kCrowding = 0.3, kMaxWidening = 1.6;
-/// Doubt about whose tracks are whose leaves at least this share of the information on z.
+/// Doubt about whose tracks are whose leaves at least this share of the information on z or time.
 constexpr double kLeastCertainty = 0.25;
+/// The sum of pT squared takes each track's curvature to be this many sigmas greater than measured.
+constexpr double kPtSigmas = 2;
+/// In the fits for impact parameters a track has its full weight up to this chi2.
+constexpr double kFullWeightChi2 = 12;
+/// A track that no collision lists is given to the hardest, or to one of this many on either side.
+constexpr std::ptrdiff_t kNearby = 6;
+/// Such a track may be of charm or beauty, and then misses its collision by about this many mm.
+constexpr double kHeavyFlavourMiss = 0.2;
 
-std::vector<Line> lines_of(const FittedTracks& tracks) {
-  std::vector<Line> lines;
-  lines.reserve(tracks.size());
-  for (std::size_t i = 0; i < tracks.size(); ++i) {
-    const float* c = &tracks.covariance[25 * i];
-    const bool usable = c[0] > 0 && c[6] < square(kMaxSigma) && c[0] < square(kMaxSigma) &&
-                        square(c[1]) < double(c[0]) * c[6];
-    if (!usable) continue;
-    const float growth = std::exp(tracks.eta[i]);
-    lines.push_back({std::int32_t(i), std::sin(tracks.phi[i]), std::cos(tracks.phi[i]),
-                     0.5f * (growth - 1 / growth), tracks.d0[i], tracks.z0[i], c[0], c[6], c[1]});
-  }
-  return lines;
-}
-
-std::vector<Fit> share_tracks(const std::vector<Line>& lines, std::span<const Passage> passages,
-                              const std::vector<Peak>& peaks, const Beam& beam) {
-  std::vector<Fit> fits(peaks.size());
-  for (std::size_t k = 0; k < peaks.size(); ++k) fits[k].z = peaks[k].z;
-  const int count = int(peaks.size());
-  int above = 0;
-  for (std::size_t i = 0; i < lines.size(); ++i) {
-    if (i % 256 == 0) check_interrupt();
-    const Passage& p = passages[i];
-    while (above < count && peaks[above].z < p.z) ++above;
-    int first = above, last = above;
-    const float reach = kReachSigmas * p.sigma, per_sigma = 1 / p.sigma;
-    while (first > std::max(above - kMaxNeighbours, 0) && peaks[first - 1].z > p.z - reach) --first;
-    while (last < std::min(above + kMaxNeighbours, count) && peaks[last].z < p.z + reach) ++last;
-
-    std::array<float, 2 * kMaxNeighbours> shares{};
-    float density = p.background;
-    for (int k = first; k < last; ++k) {
-      const double close = closeness(square((p.z - peaks[k].z) * per_sigma));
-      density += shares[k - first] =
-          float(kPeakDensity * peaks[k].tracks * per_sigma * square(square(close)));
-    }
-    const int best = first + int(std::ranges::max_element(shares) - shares.begin());
-    for (int k = first; k < last; ++k) {
-      const double chance = shares[k - first] / density;
-      if (chance < kLeastFittedChance) continue;
-      Fit& fit = fits[k];
-      const Constraint c(lines[i], beam, fit.z);
-      const double pull2 = square((p.z - fit.z) * per_sigma);
-      const double miss2 = square(c.residual[0]) / (lines[i].var_d0 + square(beam.width));
-      const double tail =
-          std::min(1., kFullWeightChi2 / (miss2 + pull2 * (kFreedom + miss2) / (kFreedom + 1)));
-      const Matrix<3, 2> weighted = c.gradient.transposed() * (chance * tail * c.weight);
-      fit.information += weighted * c.gradient;
-      fit.pull += weighted * c.residual;
-      fit.doubt += chance * (1 - chance) * pull2 * square(tail * per_sigma);
-      if (k == best && chance > kLeastChance)
-        fit.members.push_back({std::int32_t(i), float(chance)});
-    }
-  }
-  std::erase_if(fits, [](const Fit& fit) { return fit.members.empty(); });
-  return fits;
-}
-
-/// What a search about one beam has found.
-struct Findings {
+/// The collisions, the beam that they are constrained to, and the beam at its likeliest.
+struct Settled {
+  Findings found;
   Beam beam;
-  std::vector<Line> lines;  ///< those that pass it
-  std::vector<Fit> fits;
+  Beam likeliest = beam;  ///< It differs if these very collisions had to tell where the beam is.
 };
 
-Findings search(std::vector<Line> lines, const Beam& beam, Isa isa) {
-  const std::vector<Passage> passages = pass_beam(lines, beam);
-  std::vector<Fit> fits = beam.width > kNarrowWidth
-                              ? find_in_wide_beam(lines, passages, beam, isa)
-                              : share_tracks(lines, passages, peaks_of(passages, isa), beam);
-  return {beam, std::move(lines), std::move(fits)};
+Settled in_stated_beam(const std::vector<Line>& lines, Beam beam, Isa isa) {
+  beam.width = std::max(beam.width, kLeastWidth);
+  // Only a crowd of collisions can show that the beam's centre is not where it was said to be.
+  const Beam seen = beam_from_d0({&lines, 1}, beam);
+  if (std::hypot(seen.x - beam.x, seen.y - beam.y) > std::max(beam.width, kNarrowWidth)) {
+    Findings found = fit_collisions(lines, {seen.x, seen.y, beam.width}, isa);
+    if (is_crowded(found.fits)) return {std::move(found), {seen.x, seen.y, beam.width}};
+  }
+  return {fit_collisions(lines, beam, isa), beam};
 }
 
-/// Seen from the beam's centre, a collision that lies off it can look like two. Join those.
-void join_halves(std::vector<Fit>& fits, double beam_width) {
-  for (std::size_t i = 1; i < fits.size(); ++i) {
-    Fit &half = fits[i - 1], &next = fits[i];
-    const Vector<3> gap{{0, 0, half.z - next.z}}, shifted = half.information * gap;
-    Fit whole{next.z,
-              half.information + next.information,
-              half.pull + shifted + next.pull,
-              half.doubt + next.doubt,
-              {}};
-    const double chi2 = dot(gap, shifted + 2 * half.pull) + half.saving(beam_width) +
-                        next.saving(beam_width) - whole.saving(beam_width);
-    if (!(chi2 < kLeastChi2Apart)) continue;
-    whole.members = std::move(next.members);
-    whole.members.insert(whole.members.end(), half.members.begin(), half.members.end());
-    half.members.clear();
-    next = std::move(whole);
-  }
-  std::erase_if(fits, [](const Fit& fit) { return fit.members.size() < 2; });
-}
-
-/// The beam that makes the collisions' own positions most likely, with its centre counted from the
-/// one that they were fitted about.
-Beam refine_beam(const std::vector<Fit>& fits, double width) {
-  if (std::ssize(fits) < kLeastForWidth) return {0, 0, kLooseWidth};
-  struct Seen {
-    double offset, variance;
-  };
-  std::array<std::vector<Seen>, 2> axes;
-  for (const Fit& fit : fits) {
-    const Matrix<3, 3> covariance = fit.covariance(kLooseWidth);
-    const Vector<3> offset = covariance * fit.pull;
-    for (const int axis : {0, 1}) axes[axis].push_back({offset[axis], covariance(axis, axis)});
-  }
-  std::array<double, 2> centre{};
-  for (int step = 0; step < 4; ++step) {
-    double excess = 0, squared_weights = 0;
-    for (const int axis : {0, 1}) {
-      double shift = 0, weights = 0;
-      for (const auto& [offset, variance] : axes[axis]) {
-        const double expected = variance + square(width), most = 3 * std::sqrt(expected);
-        const double miss = std::clamp(offset - centre[axis], -most, most);
-        shift += miss / expected, weights += 1 / expected;
-        excess += (square(miss) - variance) / square(expected);
-        squared_weights += 1 / square(expected);
-      }
-      centre[axis] += shift / weights;
-    }
-    width = std::sqrt(std::max(excess / squared_weights, 0.) + square(kHiddenWidth));
-  }
-  return {centre[0], centre[1], width};
-}
-
-bool is_solid(const Fit& fit) { return fit.members.size() >= kSolidTracks; }
-
-std::vector<Line> solid_lines(const Findings& found) {
-  std::vector<Line> solid;
-  for (const Fit& fit : found.fits) {
-    if (!is_solid(fit)) continue;
-    for (const Member& member : fit.members) solid.push_back(found.lines[member.line]);
-  }
-  return solid;
-}
-
-/// A vertex beside the beam and close to a richer one is a decay, as of a B hadron.
-void drop_decays(std::vector<Fit>& fits, double beam_width) {
-  std::vector<Fit> kept;
-  for (const Fit& fit : fits) {
-    const auto is_parent = [&](const Fit& other) {
-      return std::abs(other.z - fit.z) < kDecayReach && other.members.size() > fit.members.size();
-    };
-    const bool beside = fit.saving(kLooseWidth) - fit.saving(beam_width) > kLeastChi2Apart;
-    if (!(beside && std::ranges::any_of(fits, is_parent))) kept.push_back(fit);
-  }
-  fits = std::move(kept);
+Settled in_unknown_beam(const std::vector<Line>& lines, Isa isa) {
+  if (auto made = survey({&lines, 1}, isa)) return {std::move(made->events[0]), made->beam};
+  const auto [likeliest, constraint] = guess_beam(lines, isa);
+  // So few collisions tell a width only roughly, and the search must not lose those further out.
+  Beam searched = likeliest;
+  if (searched.width > kNarrowWidth) searched.width = std::max(searched.width, kUnknownWidth);
+  return {fit_collisions(lines, searched, isa), constraint, likeliest};
 }
 
 double widening_of(const std::vector<Fit>& fits) {
-  if (std::ssize(fits) < kLeastForWidth) return kLeastWidening;
+  if (!is_crowded(fits)) return kLeastWidening;
   std::vector<double> gaps;
   for (std::size_t i = 1; i < fits.size(); ++i) gaps.push_back(fits[i].z - fits[i - 1].z);
-  const auto median = gaps.begin() + std::ssize(gaps) / 2;
-  std::ranges::nth_element(gaps, median);
-  return std::min(kLeastWidening + kCrowding / *median, kMaxWidening);
+  return std::min(kLeastWidening + kCrowding / std::abs(quantile(gaps, 0.5)), kMaxWidening);
 }
 
-/// The centre of `refined` counts from that of the beam that was searched.
-void write(const Fit& fit, const Findings& found, const Beam& refined, double widening,
-           Collisions& out) {
-  Matrix<3, 3> covariance = fit.covariance(refined.width);
-  const Vector<3> offset =
-      covariance * (fit.pull + 1 / square(refined.width) * Vector<3>{{refined.x, refined.y, 0}});
-  covariance = widening * covariance;
-  covariance(2, 2) /= std::max(1 - fit.doubt * covariance(2, 2), kLeastCertainty);
-  const Vector<3> position = offset + Vector<3>{{found.beam.x, found.beam.y, fit.z}};
-  double chi2 = 0;
-  for (const auto& [line, chance] : fit.members) {
-    chi2 += Constraint(found.lines[line], found.beam, fit.z).chi2(offset);
-    out.tracks.push_back(found.lines[line].track);
-    out.weights.push_back(chance);
+/// A pT that is hardly measured, as of a short forward track, must not make a collision the
+/// hardest.
+double sum_pt2(const Fit& fit, const Findings& found, const FittedTracks& tracks) {
+  double sum = 0;
+  for (const Member& member : fit.members) {
+    const Line& line = found.lines[member.line];
+    const double sigma =
+        std::sqrt(tracks.covariance[25 * line.track + 24] * (1 + square(line.slope)));
+    sum += 1 / square(1 / double(line.pt) + kPtSigmas * sigma);
   }
-  out.offsets.push_back(std::int32_t(out.tracks.size()));
-  out.position.insert(out.position.end(), position.values.begin(), position.values.end());
-  out.covariance.insert(out.covariance.end(), covariance.values.begin(), covariance.values.end());
-  out.chi2.push_back(chi2);
-  out.sum_pt2.push_back(fit.sum_pt2);
+  return sum;
 }
+
+/// Writes the collisions, the hardest first, and then each track's impact parameters.
+class Writer {
+ public:
+  Writer(const Settled& settled, Collisions& out)
+      : found_(settled.found),
+        beam_(settled.beam),
+        widening_(widening_of(found_.fits)),
+        out_(out) {}
+
+  void add(const Fit& fit, double hardness) {
+    const auto [offset, covariance] = placed(fit);
+    const Vector<3> position = offset + Vector<3>{{found_.beam.x, found_.beam.y, fit.z}};
+    double chi2 = 0;
+    for (const Member& member : fit.members) {
+      chi2 += Constraint(found_.lines[member.line], found_.beam, fit.z).chi2(offset);
+      out_.tracks.push_back(found_.lines[member.line].track);
+      out_.weights.push_back(member.chance);
+    }
+    out_.offsets.push_back(std::int32_t(out_.tracks.size()));
+    append(out_.position, position);
+    append(out_.covariance, covariance);
+    out_.chi2.push_back(chi2);
+    out_.sum_pt2.push_back(hardness);
+    out_.time.push_back(fit.time());
+    const double certain =
+        std::max(fit.time_information - fit.time_doubt, kLeastCertainty * fit.time_information);
+    out_.sigma_time.push_back(certain > 0 ? std::sqrt(kLeastWidening / certain) : fit.time());
+
+    const auto row = std::int32_t(written_.size());
+    written_.push_back({fit.z, offset, covariance});
+    add_impacts(fit, row);
+  }
+
+  /// Give each line that no collision has claimed to the likeliest.
+  void add_strays(const std::vector<Line>& lines) {
+    if (written_.empty()) return;
+    std::vector<std::int32_t> by_z(written_.size());
+    std::iota(by_z.begin(), by_z.end(), 0);
+    const auto z_of = [&](std::int32_t row) { return written_[row].z; };
+    std::ranges::stable_sort(by_z, {}, z_of);
+    for (const Line& line : lines) {
+      if (out_.collision[line.track] >= 0) continue;
+      const double z = line.z0 - line.z0_from(beam_.x, beam_.y);
+      const double miss = line.d0 - line.d0_from(beam_.x, beam_.y);
+      const double variance =
+          line.var_z0 + (square(miss) + square(kHeavyFlavourMiss)) * (1 + square(line.slope));
+      const auto density = [&](std::int32_t row) {
+        double value = out_.sum_pt2[row] / square(1 + square(z - z_of(row)) / variance);
+        if (line.is_timed() && !std::isnan(out_.time[row])) {
+          value *= closeness(square(line.t - out_.time[row]) / line.var_t);
+        }
+        return value;
+      };
+      const auto above = std::ranges::lower_bound(by_z, z, {}, z_of) - by_z.begin();
+      std::int32_t best = 0;
+      double most = density(0);
+      for (auto i = std::max(above - kNearby, std::ptrdiff_t{0});
+           i < std::min(above + kNearby, std::ssize(by_z)); ++i) {
+        if (const double value = density(by_z[i]); value > most) most = value, best = by_z[i];
+      }
+      add_impact(line, best, written_[best]);
+    }
+  }
+
+ private:
+  struct Place {
+    double z;
+    Vector<3> offset;  ///< From the centre of the beam that was searched, at `z`.
+    Matrix<3, 3> covariance;
+  };
+
+  std::pair<Vector<3>, Matrix<3, 3>> placed(const Fit& fit) const {
+    Matrix<3, 3> covariance = fit.covariance(beam_.width);
+    const Vector<3> centre{{beam_.x - found_.beam.x, beam_.y - found_.beam.y, 0}};
+    const Vector<3> offset = covariance * (fit.pull + 1 / square(beam_.width) * centre);
+    covariance = widening_ * covariance;
+    covariance(2, 2) /= std::max(1 - fit.doubt * covariance(2, 2), kLeastCertainty);
+    return {offset, covariance};
+  }
+
+  /// Measure each line against its collision as the other lines alone place it. Student's weights
+  /// would favour the others that agree with it, so these fits weigh down only the far tails.
+  void add_impacts(const Fit& fit, std::int32_t row) {
+    const Vector<3>& offset = written_[row].offset;
+    const auto add_to = [&](Fit& sum, const Member& member, double sign) {
+      const Constraint c(found_.lines[member.line], found_.beam, fit.z);
+      const double weight =
+          member.chance * kFullWeightChi2 / std::max(c.chi2(offset), kFullWeightChi2);
+      const Matrix<3, 2> weighted = c.gradient.transposed() * (sign * weight * c.weight);
+      sum.information += weighted * c.gradient, sum.pull += weighted * c.residual;
+    };
+    std::vector<Member> all = fit.members;
+    all.insert(all.end(), fit.bystanders.begin(), fit.bystanders.end());
+    Fit whole;
+    for (const Member& member : all) add_to(whole, member, 1);
+    for (const Member& member : all) {
+      Fit others = whole;
+      add_to(others, member, -1);
+      const auto [without, covariance] = placed(others);
+      add_impact(found_.lines[member.line], row, {fit.z, without, covariance});
+    }
+  }
+
+  void add_impact(const Line& line, std::int32_t row, const Place& place) {
+    const Constraint c(line, found_.beam, place.z);
+    const Vector<2> left = c.residual - c.gradient * place.offset;
+    const Matrix<2, 2> spread = c.gradient * place.covariance * c.gradient.transposed();
+    out_.collision[line.track] = row;
+    const std::array values{left[0], left[1], std::sqrt(line.var_d0 + std::abs(spread(0, 0))),
+                            std::sqrt(line.var_z0 + std::abs(spread(1, 1)))};
+    std::ranges::copy(values, &out_.impact[4 * line.track]);
+  }
+
+  const Findings& found_;
+  const Beam beam_;
+  const double widening_;
+  Collisions& out_;
+  std::vector<Place> written_;
+};
 
 }  // namespace
 }  // namespace vertexing
 
-Collisions find_collisions(const FittedTracks& tracks, Isa isa) {
-  using namespace vertexing;
+using namespace vertexing;
+
+Collisions find_collisions(const FittedTracks& tracks, Isa isa, const std::optional<Beam>& beam) {
   const QuietFloatingPoint quiet;
+  const std::vector<Line> lines = lines_of(tracks);
+  Settled settled = beam ? in_stated_beam(lines, *beam, isa) : in_unknown_beam(lines, isa);
+  const Findings& found = settled.found;
+  if (!is_crowded(found.fits)) drop_decays(settled.found, settled.likeliest.width);
+
   Collisions out;
-  std::vector<Line> lines = lines_of(tracks);
-  const Beam first = measure_beam(lines);
-  Findings found = search(std::move(lines), first, isa);
-  Beam prior{0, 0, kLooseWidth};
-  if (std::ranges::count_if(found.fits, is_solid) < kLeastForWidth) {
-    out.beam = measure_beam(solid_lines(found));
-    const double width = std::max(out.beam.width, kUnknownWidth);
-    found = search(lines_of(tracks), {out.beam.x, out.beam.y, width}, isa);
-    drop_decays(found.fits, std::max(out.beam.width, kLeastDecayOffset));
-  } else {
-    prior = refine_beam(found.fits, first.width);
-    if (prior.width > std::max(kNarrowWidth, kMisjudged * first.width)) {
-      found = search(lines_of(tracks), {first.x + prior.x, first.y + prior.y, prior.width}, isa);
-      prior = refine_beam(found.fits, found.beam.width);
-    }
-    if (found.beam.width <= kNarrowWidth) join_halves(found.fits, prior.width);
-    out.beam = {found.beam.x + prior.x, found.beam.y + prior.y, prior.width};
-  }
-  for (Fit& fit : found.fits) {
-    for (const Member& member : fit.members) {
-      fit.sum_pt2 += square(tracks.pt[found.lines[member.line].track]);
-    }
-  }
-  const double widening = widening_of(found.fits);
-  std::ranges::stable_sort(found.fits, std::greater(), &Fit::sum_pt2);
-  for (const Fit& fit : found.fits) write(fit, found, prior, widening, out);
+  out.beam = settled.likeliest;
+  out.collision.assign(tracks.size(), -1);
+  out.impact.assign(4 * tracks.size(), std::numeric_limits<double>::quiet_NaN());
+  std::vector<std::pair<double, const Fit*>> ranked;
+  for (const Fit& fit : found.fits) ranked.emplace_back(sum_pt2(fit, found, tracks), &fit);
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.first; });
+  Writer writer(settled, out);
+  for (const auto& [hardness, fit] : ranked) writer.add(*fit, hardness);
+  writer.add_strays(lines);
   return out;
+}
+
+std::optional<Beam> measure_beam(std::span<const FittedTracks> events, Isa isa) {
+  const QuietFloatingPoint quiet;
+  std::vector<std::vector<Line>> lines;
+  for (const FittedTracks& tracks : events) lines.push_back(lines_of(tracks));
+  const std::optional<Survey> made = survey(lines, isa);
+  return made ? std::optional(made->beam) : std::nullopt;
 }
 
 }  // namespace unhelix

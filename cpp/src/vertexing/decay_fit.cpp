@@ -51,19 +51,22 @@ void DecayFit::linearise(Leg& leg) const {
   const Matrix<5, 2> spread = measured.covariance * leg.per_track.transposed();
   Matrix<2, 2> variance = leg.per_track * spread;
   for (const int i : {0, 1}) variance(i, i) = std::abs(variance(i, i)) + square(kLeastError);
+  variance(0, 0) += square(leg.blur), variance(1, 1) += square(leg.blur) * (1 + square(slope));
   const double most = 0.9999 * std::sqrt(variance(0, 0) * variance(1, 1));
   variance(0, 1) = variance(1, 0) = std::clamp(variance(0, 1), -most, most);
   leg.weight = inverse(variance);
   leg.gain = spread * leg.weight;
 }
 
-double DecayFit::fit(std::span<const std::int32_t> members, const Vector<3>& start) {
+double DecayFit::fit(std::span<const std::int32_t> members, const Vector<3>& start,
+                     std::span<const float> blurs) {
   legs_.resize(members.size());
   position_ = start;
   for (int repeats = 0; repeats <= kMaxRepeats; ++repeats) {
     const Vector<3> from = position_;
     for (std::size_t i = 0; i < members.size(); ++i) {
       legs_[i].track = members[i];
+      legs_[i].blur = blurs.empty() ? 0 : blurs[i];
       legs_[i].measured = paths_.helix(members[i], from);
       legs_[i].refitted = legs_[i].measured.parameters;
     }
@@ -119,34 +122,38 @@ Vector<3> DecayFit::momentum(const Leg& leg) const {
          Vector<3>{{std::cos(leg.phi), std::sin(leg.phi), leg.refitted[kSlope]}};
 }
 
-double DecayFit::variance(Vector<3> per_vertex, const Vector<3>& per_momentum) const {
-  double at_fixed_vertex = 0;
-  for (const Leg& leg : legs_) {
-    const Vector<3> p = momentum(leg);
-    const double k = leg.refitted[kK], per_phi = per_momentum[1] * p[0] - per_momentum[0] * p[1];
-    Vector<5> per_track = per_phi * leg.phi_per_track;
-    per_track[kSlope] += per_momentum[2] * leg.measured.gev_per_mm / std::abs(k);
-    per_track[kK] -= dot(per_momentum, p) / k;
-    const Vector<5> spread = leg.measured.covariance * per_track;
-    const Vector<2> through_gain = leg.gain.transposed() * per_track;
-    at_fixed_vertex += dot(per_track, spread) - dot(through_gain, leg.per_track * spread);
-    per_vertex += per_phi * k * Vector<3>{{-leg.per_vertex(0, 1), leg.per_vertex(0, 0), 0}} -
-                  leg.per_vertex.transposed() * through_gain;
-  }
-  return std::max(at_fixed_vertex + dot(per_vertex, covariance_ * per_vertex), square(kLeastError));
+std::pair<Matrix<3, 3>, Matrix<3, 3>> DecayFit::momentum_errors(const Leg& leg) const {
+  const Vector<3> p = momentum(leg), per_phi{{-p[1], p[0], 0}};
+  const double k = leg.refitted[kK];
+  Matrix<3, 5> per_track = per_phi * leg.phi_per_track.transposed();
+  per_track(2, kSlope) += leg.measured.gev_per_mm / std::abs(k);
+  for (const int axis : {0, 1, 2}) per_track(axis, kK) -= p[axis] / k;
+  const Matrix<5, 3> spread = leg.measured.covariance * per_track.transposed();
+  const Matrix<3, 2> through_gain = per_track * leg.gain;
+  const Matrix<1, 3> tangent{{-leg.per_vertex(0, 1), leg.per_vertex(0, 0), 0}};
+  return {per_track * spread - through_gain * (leg.per_track * spread),
+          k * per_phi * tangent - through_gain * leg.per_vertex};
 }
 
 void DecayFit::write(Decays& out) const {
-  const auto append = [](std::vector<double>& column, const auto& matrix) {
-    column.insert(column.end(), matrix.values.begin(), matrix.values.end());
-  };
   Vector<3> sum;
+  Matrix<3, 3> sum_covariance, sum_per_vertex;
   for (const Leg& leg : legs_) {
     const Vector<3> p = momentum(leg);
-    sum += p;
+    const auto [covariance, per_vertex] = momentum_errors(leg);
+    sum += p, sum_covariance += covariance, sum_per_vertex += per_vertex;
     out.tracks.push_back(leg.track);
     append(out.momenta, p);
+    append(out.momentum_covariance, covariance);
+    append(out.momentum_per_vertex, per_vertex);
   }
+  // The variance of a function with these gradients in the vertex and in the summed momentum.
+  const auto variance = [&](Vector<3> per_vertex, const Vector<3>& per_momentum) {
+    per_vertex += sum_per_vertex.transposed() * per_momentum;
+    return std::max(dot(per_momentum, sum_covariance * per_momentum) +
+                        dot(per_vertex, covariance_ * per_vertex),
+                    square(kLeastError));
+  };
   out.offsets.push_back(std::int32_t(out.tracks.size()));
   append(out.position, position_);
   append(out.covariance, covariance_);

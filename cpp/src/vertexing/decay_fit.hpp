@@ -12,8 +12,10 @@ class DecayFit {
 
   const Helix& helix(std::int32_t track) const { return paths_.helix(track); }
 
-  /// Fit these tracks from a first guess, and return the chi2.
-  double fit(std::span<const std::int32_t> members, const Vector<3>& start);
+  /// Fit these tracks from a first guess, and return the chi2. Each may miss the vertex by its
+  /// entry in `blurs` too, as one sigma in mm.
+  double fit(std::span<const std::int32_t> members, const Vector<3>& start,
+             std::span<const float> blurs = {});
   const Vector<3>& position() const { return position_; }
   const Matrix<3, 3>& covariance() const { return covariance_; }
   /// Append the last fit.
@@ -23,6 +25,7 @@ class DecayFit {
   /// A track, linearised where it passes the vertex.
   struct Leg {
     std::int32_t track;
+    double blur;
     Helix measured;
     Vector<5> refitted;
     double phi;              ///< at the vertex
@@ -37,8 +40,8 @@ class DecayFit {
   void converge();
   void linearise(Leg& leg) const;
   Vector<3> momentum(const Leg& leg) const;
-  /// The variance of a function with these gradients in the vertex and the summed momentum.
-  double variance(Vector<3> per_vertex, const Vector<3>& per_momentum) const;
+  /// The covariance of a leg's momentum at a fixed vertex, and its gradient in the vertex.
+  std::pair<Matrix<3, 3>, Matrix<3, 3>> momentum_errors(const Leg& leg) const;
 
   Paths paths_;
   std::vector<Leg> legs_;

@@ -1,4 +1,4 @@
-// Which tracks are fitted together: every pair that meets, and then the tracks that join a pair.
+// Which tracks are fitted together: the pairs that meet, and then the tracks that join a pair.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -13,12 +13,8 @@ namespace unhelix {
 namespace vertexing {
 namespace {
 
-/// The rough chi2 of a crossing may be this many times the limit on the fitted one.
-constexpr float kRoughness = 2;
 /// Two fits of a pair are one vertex if they are closer than this chi2.
 constexpr double kSameVertexChi2 = 4;
-/// Beyond any tracker, mm.
-constexpr float kAnywhere = 5000;
 
 Vector<3> position_of(const Crossing& crossing) {
   return {{crossing.position[0], crossing.position[1], crossing.position[2]}};
@@ -33,11 +29,10 @@ double fit_group(DecayFit& fit, std::span<const std::int32_t> members) {
   constexpr std::size_t kMaxStarts = 4;
   std::vector<Circle<float>> circles;
   for (const std::int32_t track : members.first(std::min(members.size(), kMaxStarts + 1))) {
-    circles.push_back(fit.helix(track).circle(kAnywhere));
+    circles.push_back(fit.helix(track).circle());
   }
   const std::span all(circles);
-  const auto crossings = find_crossings<Isa::baseline>(all.first(1), all.subspan(1),
-                                                       std::numeric_limits<float>::max());
+  const auto crossings = find_crossings<Isa::baseline>(all.first(1), all.subspan(1), {});
   const auto [d0, z0, phi, slope, k] = fit.helix(members[0]).parameters.values;
   Vector<3> best{{-d0 * std::sin(phi), d0 * std::cos(phi), z0}};
   double least = std::numeric_limits<double>::infinity();
@@ -64,10 +59,14 @@ bool repeats(const Decays& pairs, std::span<const std::int32_t, 2> pair, const D
   return dot(apart, inverse(fit.covariance()) * apart) < kSameVertexChi2;
 }
 
-/// The tracks of one charge.
+/// Some tracks, and their circles.
 struct Side {
   std::vector<std::int32_t> tracks;
   std::vector<Circle<float>> circles;
+
+  void add(std::int32_t track, const Circle<float>& circle) {
+    tracks.push_back(track), circles.push_back(circle);
+  }
 };
 
 }  // namespace
@@ -76,9 +75,14 @@ struct Side {
 using namespace vertexing;
 
 Decays fit_decays(const FittedTracks& tracks, const Magnet& magnet,
-                  std::span<const std::int32_t> offsets, std::span<const std::int32_t> members) {
+                  std::span<const std::int32_t> offsets, std::span<const std::int32_t> members,
+                  std::span<const double> starts, std::span<const float> blurs) {
   const QuietFloatingPoint quiet;
   check_members(members, tracks.size());
+  if (!starts.empty() &&
+      (starts.size() + 3 != 3 * offsets.size() || blurs.size() != members.size())) {
+    throw std::invalid_argument("each group needs a start, and each of its members a blur");
+  }
   DecayFit fit(tracks, magnet);
   Decays out;
   for (std::size_t i = 0; i + 1 < offsets.size(); ++i) {
@@ -88,87 +92,103 @@ Decays fit_decays(const FittedTracks& tracks, const Magnet& magnet,
                                   std::to_string(size));
     }
     check_interrupt();
-    fit_group(fit, members.subspan(offsets[i], size));
+    const auto group = members.subspan(offsets[i], size);
+    if (starts.empty()) {
+      fit_group(fit, group);
+    } else {
+      fit.fit(group, position_in(starts, i), blurs.subspan(offsets[i], size));
+    }
     fit.write(out);
   }
   return out;
 }
 
-Decays find_pairs(const FittedTracks& tracks, std::span<const float> reach,
-                  std::span<const float> misses, const DecaySearch& search) {
+Decays find_pairs(const FittedTracks& tracks, const Magnet& magnet, const Pairing& pairing,
+                  const PairLimits& limits, Isa isa) {
   const QuietFloatingPoint quiet;
-  DecayFit fit(tracks, search.magnet);
-  Side positive, negative;
+  DecayFit fit(tracks, magnet);
+  // By charge: all the tracks, and those that pair with their own charge too.
+  std::array<Side, 2> all, alike;
   for (std::int32_t i = 0; i < std::int32_t(tracks.size()); ++i) {
-    if (!(reach[i] > 0)) continue;
-    Side& side = tracks.charge[i] > 0 ? positive : negative;
-    side.tracks.push_back(i);
-    side.circles.push_back(fit.helix(i).circle(std::min(reach[i], kAnywhere)));
+    if (!(pairing.outer[i] > 0)) continue;
+    Circle<float> circle = fit.helix(i).circle();
+    circle.inner2 = float(square(pairing.inner[i]));
+    circle.outer2 = float(square(std::min(pairing.outer[i], kAnywhere)));
+    circle.worth = pairing.worth[i], circle.pointing_worth = pairing.pointing_worth[i];
+    all[tracks.charge[i] > 0].add(i, circle);
+    if (pairing.same_sign[i]) alike[tracks.charge[i] > 0].add(i, circle);
   }
   Decays out;
   const auto pair_up = [&](const Side& a, const Side& b) {
-    const auto crossings = dispatch(search.isa, [&](auto tag) {
-      return find_crossings<tag()>(a.circles, b.circles, kRoughness * search.max_chi2);
-    });
+    const auto crossings = dispatch(
+        isa, [&](auto tag) { return find_crossings<tag()>(a.circles, b.circles, limits); });
     for (const Crossing& crossing : crossings) {
       check_interrupt();
       const std::array pair{a.tracks[crossing.first], b.tracks[crossing.second]};
-      if (misses[pair[0]] * misses[pair[1]] < 1) continue;
       const double chi2 = fit.fit(pair, position_of(crossing));
-      if (chi2 < search.max_chi2 && !repeats(out, pair, fit)) fit.write(out);
+      if (chi2 < limits.max_chi2 && !repeats(out, pair, fit)) fit.write(out);
     }
   };
-  pair_up(positive, negative);
-  if (search.same_sign) pair_up(positive, positive), pair_up(negative, negative);
+  pair_up(all[1], all[0]);
+  for (const Side& side : alike) pair_up(side, side);
   return out;
 }
 
-JoinedDecays join_pairs(const FittedTracks& tracks, std::span<const std::int32_t> pairs,
-                        std::span<const double> positions,
-                        std::span<const std::int32_t> least_added, std::size_t n_sure,
-                        const DecaySearch& search) {
+Passes find_passes(const FittedTracks& tracks, const Magnet& magnet, std::span<const float> outer,
+                   const Places& vertices, float max_chi2, Isa isa) {
   const QuietFloatingPoint quiet;
-  check_members(pairs, tracks.size());
-  std::vector<std::vector<std::int32_t>> partners(tracks.size());
-  for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) {
-    partners[pairs[i]].push_back(pairs[i + 1]);
-    partners[pairs[i + 1]].push_back(pairs[i]);
+  Passes out;
+  if (!vertices.size()) return out;
+  const Paths paths(tracks, magnet);
+  Side side;
+  for (std::int32_t i = 0; i < std::int32_t(tracks.size()); ++i) {
+    if (!(outer[i] > 0)) continue;
+    side.add(i, paths.helix(i).circle());
+    side.circles.back().outer2 = float(square(std::min(outer[i], kAnywhere)));
   }
-  DecayFit fit(tracks, search.magnet);
-  JoinedDecays out;
-  // The last seed that tried each track, or `kTaken`.
-  constexpr std::size_t kTaken = std::numeric_limits<std::size_t>::max();
-  std::vector<std::size_t> tried(tracks.size(), kTaken - 1);
-  for (std::size_t seed = 0;
-       seed < std::min({least_added.size(), pairs.size() / 2, positions.size() / 3}); ++seed) {
-    std::vector members{pairs[2 * seed], pairs[2 * seed + 1]};
-    if (tried[members[0]] == kTaken || tried[members[1]] == kTaken) continue;
-    tried[members[0]] = tried[members[1]] = seed;
-    double chi2 = fit.fit(members, position_in(positions, seed));
-    const Vector<3> start = fit.position();
-    Vector<3> position = start;
-    for (std::size_t i = 0; i < members.size(); ++i) {
-      for (const std::int32_t other : partners[members[i]]) {
-        if (tried[other] == kTaken || tried[other] == seed) continue;
-        check_interrupt();
-        tried[other] = seed;
-        members.push_back(other);
-        const double joined = fit.fit(members, position);
-        if (joined - chi2 < search.max_added_chi2) {
-          chi2 = joined, position = fit.position();
-        } else {
-          members.pop_back();
-        }
+  dispatch(isa,
+           [&](auto tag) { vertexing::find_passes<tag()>(side.circles, vertices, max_chi2, out); });
+  for (std::int32_t& track : out.track) track = side.tracks[track];
+  return out;
+}
+
+GrownDecays grow_decays(const FittedTracks& tracks, const Magnet& magnet, const Seeds& seeds,
+                        float max_added_chi2) {
+  const QuietFloatingPoint quiet;
+  check_members(seeds.pairs, tracks.size());
+  check_members(seeds.offered, tracks.size());
+  const std::size_t count = seeds.needed.size();
+  if (seeds.pairs.size() != 2 * count || seeds.position.size() != 3 * count ||
+      seeds.offsets.size() != count + 1 || seeds.evidence.size() != seeds.offered.size() ||
+      !std::ranges::is_sorted(seeds.offsets) || seeds.offsets.front() < 0 ||
+      std::size_t(seeds.offsets.back()) > seeds.offered.size()) {
+    throw std::invalid_argument("the columns of the seeds differ in length");
+  }
+  DecayFit fit(tracks, magnet);
+  GrownDecays out;
+  std::vector<bool> taken(tracks.size());
+  for (std::size_t seed = 0; seed < count; ++seed) {
+    std::vector members{seeds.pairs[2 * seed], seeds.pairs[2 * seed + 1]};
+    if (taken[members[0]] || taken[members[1]]) continue;
+    check_interrupt();
+    double chi2 = fit.fit(members, position_in(seeds.position, seed)), evidence = 0;
+    Vector<3> position = fit.position();
+    for (std::int32_t i = seeds.offsets[seed]; i < seeds.offsets[seed + 1]; ++i) {
+      if (taken[seeds.offered[i]]) continue;
+      members.push_back(seeds.offered[i]);
+      const double grown = fit.fit(members, position);
+      if (grown - chi2 < max_added_chi2) {
+        chi2 = grown, position = fit.position(), evidence += seeds.evidence[i];
+      } else {
+        members.pop_back();
       }
     }
-    if (std::ssize(members) - 2 < least_added[seed]) {
-      if (seed >= n_sure) continue;
-      members.resize(2), position = start;
-    }
-    for (const std::int32_t track : members) tried[track] = kTaken;
+    if (evidence < seeds.needed[seed]) continue;
+    for (const std::int32_t track : members) taken[track] = true;
     fit.fit(members, position);
     fit.write(out);
     out.seeds.push_back(std::int32_t(seed));
+    out.evidence.push_back(evidence);
   }
   return out;
 }

@@ -19,6 +19,8 @@ constexpr double kStep = 40, kMaxSteps = 50;
 constexpr double kMaxArc = 2000, kMaxTurn = 1.5;
 /// In the end caps the radial field can cancel the bending. This share of it is kept.
 constexpr double kLeastBending = 0.01;
+/// This distance in mm is beyond any map of the field.
+constexpr float kFar = 1e6;
 constexpr double kMaxSlope = 2e4;  // beyond any track's; keeps a nonsense one finite
 
 Helix at_perigee(const FittedTracks& tracks, std::size_t track, float field) {
@@ -49,22 +51,6 @@ double arc_to_waist(const Helix& helix) {
   return arc;
 }
 
-/// Bz and Br over Bz at the centre. Beyond the map they are as on its edge.
-Vector<2> field_at(const Field& field, double r, double z) {
-  const auto within = [](double at, int nodes) { return at > 0 ? std::min(at, nodes - 1.001) : 0; };
-  const double in_r = within(r * field.nodes_per_r, field.r_nodes),
-               in_z = within((z - field.z_min) * field.nodes_per_z, field.z_nodes);
-  Vector<2> sum;
-  for (const int row : {int(in_z), int(in_z) + 1}) {
-    for (const int column : {int(in_r), int(in_r) + 1}) {
-      const float* node = &field.nodes[2 * (row * field.r_nodes + column)];
-      const double weight = (1 - std::abs(in_z - row)) * (1 - std::abs(in_r - column));
-      sum += weight * Vector<2>{{node[0], node[1]}};
-    }
-  }
-  return sum;
-}
-
 /// The curvature that a track of this slope has in the central field.
 double central_k(const Helix& perigee, double slope) {
   const auto& p = perigee.parameters;
@@ -73,7 +59,7 @@ double central_k(const Helix& perigee, double slope) {
 
 }  // namespace
 
-Circle<float> Helix::circle(float reach) const {
+Circle<float> Helix::circle() const {
   const auto p = [&](int i) { return float(parameters[i]); };
   const auto c = [&](int i, int j) { return float(covariance(i, j)); };
   return {std::sin(p(kPhi)),
@@ -84,29 +70,41 @@ Circle<float> Helix::circle(float reach) const {
           p(kK),
           {c(kD0, kD0), 2 * c(kD0, kPhi), c(kPhi, kPhi) + c(kD0, kK), c(kPhi, kK), c(kK, kK) / 4},
           {c(kZ0, kZ0), 2 * c(kZ0, kSlope), c(kSlope, kSlope)},
-          reach * reach};
+          float(gev_per_mm / std::abs(parameters[kK])),
+          0,
+          kAnywhere * kAnywhere,
+          1,
+          1};
 }
 
 Paths::Paths(const FittedTracks& tracks, const Magnet& magnet)
-    : field_(magnet.map), origin_x_(magnet.origin_x), origin_y_(magnet.origin_y) {
-  helices_.reserve(tracks.size());
-  for (std::size_t i = 0; i < tracks.size(); ++i) {
-    Helix& helix = helices_.emplace_back(at_perigee(tracks, i, magnet.field));
-    if (are_helices()) continue;
-    check_interrupt();
-    const auto [d0, z0, phi, slope, k] = helix.parameters.values;
-    const Vector<5> start{{-d0 * std::sin(phi), d0 * std::cos(phi), z0, phi, slope}};
-    paths_.push_back({helix, advanced(helix, start, arc_to_waist(helix))});
-    helix = touching(helix, paths_.back().known);
-  }
+    : tracks_(tracks),
+      central_field_(magnet.field),
+      field_(magnet.map),
+      origin_x_(magnet.origin_x),
+      origin_y_(magnet.origin_y),
+      paths_(tracks.size()) {}
+
+const Paths::Path& Paths::path(std::int32_t track) const {
+  std::unique_ptr<Path>& made = paths_[track];
+  if (made) return *made;
+  const Helix perigee = at_perigee(tracks_, track, central_field_);
+  made = std::make_unique<Path>(Path{perigee, {}, perigee});
+  if (are_helices()) return *made;
+  check_interrupt();
+  const auto [d0, z0, phi, slope, k] = perigee.parameters.values;
+  const Vector<5> start{{-d0 * std::sin(phi), d0 * std::cos(phi), z0, phi, slope}};
+  made->known = advanced(perigee, start, arc_to_waist(perigee));
+  made->helix = touching(perigee, made->known);
+  return *made;
 }
 
 Helix Paths::helix(std::int32_t track, const Vector<3>& point) const {
-  if (are_helices()) return helices_[track];
-  const auto& [perigee, known] = paths_[track];
+  const auto& [perigee, known, best] = path(track);
+  if (are_helices()) return best;
   const double x = point[0] - known[kX], y = point[1] - known[kY];
   const double cosine = std::cos(known[kHeading]), sine = std::sin(known[kHeading]);
-  const double k = helices_[track].parameters[kK];
+  const double k = best.parameters[kK];
   const double arc = std::atan2(k * (x * cosine + y * sine), 1 - k * (y * cosine - x * sine)) / k;
   return touching(perigee, advanced(perigee, known, std::clamp(arc, -kMaxArc, kMaxArc)));
 }
@@ -117,7 +115,9 @@ Vector<5> Paths::rates(const Helix& perigee, const Vector<5>& state) const {
   const double r = std::max(std::sqrt(x * x + y * y), 1e-6);
   const double slope = std::clamp(state[kRise], -kMaxSlope, kMaxSlope);
   const double cosine = std::cos(state[kHeading]), sine = std::sin(state[kHeading]);
-  const auto [bz, br] = field_at(field_, r, state[kZ]).values;
+  // A track whose numbers make no sense may have been stepped to no finite place.
+  const auto within = [](double at) { return std::abs(at) < kFar ? float(at) : kFar; };
+  const auto [bz, br] = field_.at(within(r), within(state[kZ]));
   const double ahead = br * (x * cosine + y * sine) / r, left = br * (y * cosine - x * sine) / r;
   const double k = central_k(perigee, slope);
   return {{cosine, sine, slope, k * (bz - slope * ahead), -k * left * (1 + square(slope))}};

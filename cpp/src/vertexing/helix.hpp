@@ -1,6 +1,8 @@
 // A track as the helix that it follows near a vertex.
 #pragma once
 
+#include <memory>
+
 #include "physics/field.hpp"
 #include "unhelix/vertexing.hpp"
 #include "vertexing/crossings.hpp"
@@ -16,17 +18,18 @@ struct Helix {
   Matrix<5, 5> covariance;
   double gev_per_mm;  ///< pT over the radius
 
-  Circle<float> circle(float reach) const;
+  /// With no limits on where it starts, and worth pairing with any track.
+  Circle<float> circle() const;
 };
 
-/// An event's tracks, followed through the field.
+/// An event's tracks, each followed through the field when it is first asked for.
 class Paths {
  public:
   Paths(const FittedTracks& tracks, const Magnet& magnet);
 
   bool are_helices() const { return field_.uniform; }
   /// The helix that a track follows where it is best known: near its first hit.
-  const Helix& helix(std::int32_t track) const { return helices_[track]; }
+  const Helix& helix(std::int32_t track) const { return path(track).helix; }
   /// The one that it follows where it passes a point.
   Helix helix(std::int32_t track, const Vector<3>& point) const;
 
@@ -34,16 +37,19 @@ class Paths {
   struct Path {
     Helix perigee;    ///< in the central field
     Vector<5> known;  ///< x, y, z, phi and slope where it is best known
+    Helix helix;      ///< there
   };
 
+  const Path& path(std::int32_t track) const;
   Vector<5> rates(const Helix& perigee, const Vector<5>& state) const;
   Vector<5> advanced(const Helix& perigee, Vector<5> state, double arc) const;
   Helix touching(const Helix& perigee, const Vector<5>& state) const;
 
+  FittedTracks tracks_;
+  float central_field_;
   Field field_;
   double origin_x_, origin_y_;
-  std::vector<Helix> helices_;
-  std::vector<Path> paths_;  ///< empty in a uniform field
+  mutable std::vector<std::unique_ptr<Path>> paths_;
 };
 
 }  // namespace unhelix::vertexing

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <vector>
 
 namespace unhelix::vertexing {
 
@@ -58,6 +59,12 @@ inline double square(double value) { return value * value; }
 template <std::size_t kSize>
 double dot(const Vector<kSize>& a, const Vector<kSize>& b) {
   return (a.transposed() * b)[0];
+}
+
+/// Add a matrix's values to the end of a column, row by row.
+template <std::size_t kRows, std::size_t kColumns>
+void append(std::vector<double>& column, const Matrix<kRows, kColumns>& matrix) {
+  column.insert(column.end(), matrix.values.begin(), matrix.values.end());
 }
 
 inline double determinant(const Matrix<3, 3>& m) {

@@ -4,40 +4,77 @@ from numpy.typing import ArrayLike
 
 from unhelix._core.seeder import FieldMap
 
+class Tracks:
+    def __init__(
+        self, parameters: ArrayLike, covariance: ArrayLike, times: ArrayLike, bent: bool, /
+    ) -> None: ...
+
 class Magnet:
     def __init__(
         self, field: float, map: FieldMap, origin_x: float, origin_y: float, /
     ) -> None: ...
 
-class DecaySearch:
+class PairLimits:
     def __init__(
-        self, magnet: Magnet, max_chi2: float, max_added_chi2: float, same_sign: bool, simd: str, /
+        self,
+        max_rough_chi2: float,
+        max_chi2: float,
+        beam_x: float,
+        beam_y: float,
+        pointing_offset: float,
+        pointing_angle: float,
+        crowded_radius: float,
+        /,
     ) -> None: ...
 
-def collisions(parameters: ArrayLike, covariance: ArrayLike, simd: str, /) -> dict[str, Any]: ...
+class Beam:
+    x: float
+    y: float
+    width: float
+    def __init__(self, x: float, y: float, width: float, /) -> None: ...
+
+def collisions(tracks: Tracks, beam: Beam | None, simd: str, /) -> dict[str, Any]: ...
+def measure_beam(events: list[Tracks], simd: str, /) -> Beam | None: ...
 def fit(
-    parameters: ArrayLike,
-    covariance: ArrayLike,
+    tracks: Tracks,
     magnet: Magnet,
     offsets: ArrayLike,
     members: ArrayLike,
+    starts: ArrayLike,
+    blurs: ArrayLike,
     /,
 ) -> dict[str, Any]: ...
 def pairs(
-    parameters: ArrayLike,
-    covariance: ArrayLike,
-    reach: ArrayLike,
-    misses: ArrayLike,
-    search: DecaySearch,
+    tracks: Tracks,
+    magnet: Magnet,
+    inner: ArrayLike,
+    outer: ArrayLike,
+    worth: ArrayLike,
+    pointing_worth: ArrayLike,
+    same_sign: ArrayLike,
+    limits: PairLimits,
+    simd: str,
     /,
 ) -> dict[str, Any]: ...
-def join(
-    parameters: ArrayLike,
+def passes(
+    tracks: Tracks,
+    magnet: Magnet,
+    outer: ArrayLike,
+    position: ArrayLike,
     covariance: ArrayLike,
+    max_chi2: float,
+    simd: str,
+    /,
+) -> dict[str, Any]: ...
+def grow(
+    tracks: Tracks,
+    magnet: Magnet,
     pairs: ArrayLike,
-    positions: ArrayLike,
-    least_added: ArrayLike,
-    n_sure: int,
-    search: DecaySearch,
+    position: ArrayLike,
+    offsets: ArrayLike,
+    offered: ArrayLike,
+    evidence: ArrayLike,
+    needed: ArrayLike,
+    max_added_chi2: float,
     /,
 ) -> dict[str, Any]: ...

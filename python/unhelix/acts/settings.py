@@ -140,6 +140,11 @@ class ChainSettings(EventSettings):
         choices=("fast", "ckf"),
     )
     pid: bool = setting(True, "identify particles by their dE/dx in the pixels")
+    min_hits: int | None = setting(
+        None,
+        "least hits of a particle that efficiency counts (default: 9 in the ODD, 6 if displaced)",
+        within=(3, 1000),
+    )
     vertices: bool = setting(True, "find collisions, and with a displaced search decays too")
     filter: bool = setting(False, "drop pixel clusters of soft particles, as smart pixels would")
     filter_efficiency: float | None = setting(

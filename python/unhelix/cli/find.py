@@ -41,6 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--field-map", metavar="FILE", help="the field in mm and T, if it is not uniform"
     )
     parser.add_argument(
+        "--beam-width",
+        type=float,
+        metavar="MM",
+        help="width of the beam as one sigma, which --vertices constrains collisions to "
+        "(default: measured on the first events)",
+    )
+    parser.add_argument(
         "--vertices",
         action=argparse.BooleanOptionalAction,
         default=False,
@@ -115,7 +122,7 @@ def main(args: argparse.Namespace) -> None:
     detector = None if args.detector is None else load_detector(args.detector)
     hits = read_hit_files(args, args.detector)
     stated = [name for name in MEASURABLE if name in args]
-    more = {name: getattr(args, name) for name in ("vertices", "pid", "field_map")}
+    more = {name: getattr(args, name) for name in ("vertices", "pid", "field_map", "beam_width")}
     job = FindJob(hits, detector, out.name, settings, validation, stated, **more)
     summary = batch.run(job, out.parent, **batch_options(args))
 

@@ -18,6 +18,7 @@ from unhelix.seeding.candidates import COLUMNS, Candidates
 from unhelix.species import PION_MASS
 from unhelix.storage.modelfile import FORMAT, stamp
 from unhelix.storage.output import PathLike, root_file, to_json
+from unhelix.vertexing.tracks import FITTED as PARAMETERS
 
 #: Columns by name. For tracks, one row each, with `n_hits`, and `hit_ids` of all tracks in a row.
 Columns = Mapping[str, NDArray[Any]]
@@ -25,8 +26,6 @@ Arrays = dict[str, NDArray[Any]]
 
 VERSION = 1
 SUBMISSION_COLUMNS = ("event_id", "hit_id", "track_id")
-#: The fitted parameters, in the order of their covariance; qop is q/p.
-PARAMETERS = ("d0", "z0", "phi", "theta", "qop")
 #: What a track repeats of its particle, and what stands there if it has none.
 _TRUTH = {"pdg": 0, "pt": np.nan, "eta": np.nan, "phi": np.nan}
 

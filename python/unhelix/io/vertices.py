@@ -28,15 +28,21 @@ def vertex_columns(
     }
 
 
+def impact_columns(collisions: Vertices) -> Arrays:
+    """The columns that one event's tracks gain from its collisions."""
+    return _single(collisions.of_tracks)
+
+
+def _single(columns: Arrays) -> Arrays:
+    return {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in columns.items()}
+
+
 def _stored(event_id: np.integer[Any], vertices: Vertices) -> Arrays:
     columns = vertices.columns | vertices.lists | {"track_ids": vertices["tracks"] + 1}
     covariance = columns.pop("covariance")
     for (i, a), (j, b) in combinations_with_replacement(enumerate("xyz"), 2):
         columns[f"cov_{a}_{b}"] = covariance[:, i, j]
-    return {"event_id": np.full(len(vertices), event_id)} | {
-        name: each.astype(np.float32) if each.dtype.kind == "f" else each
-        for name, each in columns.items()
-    }
+    return {"event_id": np.full(len(vertices), event_id)} | _single(columns)
 
 
 def with_lists(columns: Mapping[str, NDArray[Any]]) -> dict[str, Any]:

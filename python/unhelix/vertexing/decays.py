@@ -1,4 +1,4 @@
-"""The search for decays in one event: pair the tracks, rank the pairs, and join them."""
+"""The search for decays in one event: pair the tracks, rank the pairs, and grow the best."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,145 +7,168 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix._core import vertexing as kernel
-from unhelix.species import PION_MASS
 from unhelix.vertexing import odds
-from unhelix.vertexing.layers import Layers
-from unhelix.vertexing.masses import MOMENTA, known_decays, mass_of
-from unhelix.vertexing.settings import VertexSettings
-from unhelix.vertexing.tracks import Floats, Tracks
-from unhelix.vertexing.vertices import Columns, Vertices, from_kernel
+from unhelix.vertexing.decay_fit import DecayFit
+from unhelix.vertexing.terms import Terms
+from unhelix.vertexing.tracks import Floats
+from unhelix.vertexing.vertices import Columns, Vertices
 
-#: Of a pair's fit, which the odds then judge, and what each further track may add.
-MAX_CHI2, MAX_ADDED_CHI2 = 25.0, 12.0
-#: A track that starts on the first layer is paired only if it misses the beam by this chi2,
-MIN_D0_CHI2 = 4.0
-#: and if the geometric mean of the pair's is this much. A track that starts later counts as that.
-MIN_MEAN_D0_CHI2 = 10.0
-#: A track's first hit may be another particle's. A vertex lies no further beyond its second, in mm.
+#: The greatest chi2 of a pair where its circles cross, and once it is fitted.
+MAX_ROUGH_CHI2, MAX_CHI2 = 25.0, 20.0
+#: The greatest chi2 that a further track may add.
+MAX_ADDED_CHI2 = 14.0
+#: A track that starts on the first layer is paired only if it misses the collisions by this chi2.
+MIN_MISS = 3.0
+#: A track that starts on a later layer counts as missing them by at least this chi2. Unless it does
+#: miss them by that second chi2, its vertex must lie beyond the last layer where it has no hit.
+LATE_MISS, CLEAR_MISS = 10.0, 36.0
+#: A pair that points back is fitted if its tracks' misses have at least this geometric mean.
+#: Within this many mm of the beam, where tracks crowd, that mean rises as one over the radius.
+MIN_MEAN_MISS, CROWDED_RADIUS = 8.0, 20.0
+#: Any other pair is fitted if the geometric mean of miss times pT squared, in GeV, is this much.
+#: That holds amid so many collisions. With fewer it falls in proportion, but not below this share.
+MIN_MEAN_WORTH, CROWD, LEAST_CROWDING = 40.0, 100, 0.05
+#: A decay lies at least this many sigmas from its collision.
+LEAST_SIGNIFICANCE = 3.0
+#: Before its fit, a pair points back if its line of flight passes within this many mm of the beam,
+#: plus this share of its flight.
+POINTING_OFFSET, POINTING_ANGLE = 0.1, 0.06
+#: Tracks above this pT in GeV also pair with their own charge, and are offered to vertices even if
+#: they suit a collision. The leading daughter of a B hadron hardly misses it.
+STIFF_PT = 0.9
+#: A track's first hit may be another particle's. A vertex lies no more than this many mm beyond its
+#: second hit, or before the second layer that it crosses without a hit.
 OVERSHOOT = 10.0
-#: A decay points back if its line of flight misses the beam by no more than this chi2.
-MAX_POINTING_CHI2 = 36.0
-#: What each further track adds to the logarithm of a decay's odds. A pair is dropped if even so
-#: many would not save it.
-GAIN_PER_TRACK, MAX_LACKING = 2.5, 1
-#: A light pair that points back needs odds that are lower by this logarithm: the peak in its mass,
+#: A pair is offered further tracks if its log-odds are no more than this below the least.
+MAX_LACKING = 3.0
+#: A track is offered to a pair if its log-odds to belong there are above this.
+LEAST_OFFER = -1.0
+#: The evidence of a track that joins a pair is log(1 + its odds), but at most this.
+MAX_EVIDENCE = 3.0
+#: A light pair that points back needs log-odds that are lower by this much: the peak in its mass,
 #: which the odds know nothing of, will tell the rest.
 PEAK_ALLOWANCE = 2.0
-#: A pair that points back is whole, unless this many further tracks meet it.
-LEAST_ADDED_TO_POINTING = 2
 
 
 class DecaySearch:
-    """One event's tracks and collisions. Positions count from the line that the tracks refer to."""
+    """One event's decays. Positions count from the line that the tracks refer to.
+
+    Args:
+        usable: Which tracks may be in a decay.
+        weights: Those of the odds, if not the shipped ones.
+    """
 
     def __init__(
         self,
-        tracks: Tracks,
-        beam: odds.Beam,
-        layers: Layers,
-        magnet: kernel.Magnet,
-        settings: VertexSettings,
+        fit: DecayFit,
+        terms: Terms,
+        usable: NDArray[np.bool_],
+        weights: odds.Weights | None = None,
     ) -> None:
-        self.tracks, self.beam, self.layers, self.settings = tracks, beam, layers, settings
-        self._magnet = magnet
-        self._limits = kernel.DecaySearch(
-            magnet, MAX_CHI2, MAX_ADDED_CHI2, settings.same_sign, settings.simd
-        )
+        self.fit, self.terms, self.tracks, self.settings = fit, terms, fit.tracks, fit.settings
+        self.weights = odds.shipped()[terms.passed is not None] if weights is None else weights
+        self._miss, self._inner, outer = terms.miss, np.zeros(len(usable)), np.inf
+        if terms.passed is not None and self.tracks.second_hit is not None:
+            self._miss = np.maximum(terms.miss, LATE_MISS * (terms.passed[0] > 0))
+            last = np.where(terms.miss > CLEAR_MISS, terms.passed[1], terms.passed[0])
+            self._inner = np.maximum(last - OVERSHOOT, 0)
+            outer = np.hypot(*self.tracks.second_hit[:2]) + OVERSHOOT
+        self._outer = np.where(usable, outer, 0)
+        self._stiff = self.tracks["pt"] > STIFF_PT
 
     def find(self) -> Vertices:
-        pairs, terms = self.pairs()
-        least = odds.log_odds_of(self.settings.min_probability)
-        pointing = np.where(self.points_back(pairs), odds.log_odds(terms, pointing=True), -np.inf)
-        score = np.maximum(pointing, odds.log_odds(terms, pointing=False))
-        light = pairs["mass"] < self.settings.pointing_below
-        whole = pointing > least - PEAK_ALLOWANCE * light
-        # A track goes to a pair that points back, before it goes to any other.
-        order = np.lexsort((-score, ~whole))
-        seeds = order[(whole | (score > least - MAX_LACKING * GAIN_PER_TRACK))[order]]
-        lacking = ~whole[seeds] * np.ceil(np.maximum(least - score[seeds], 0) / GAIN_PER_TRACK)
-        both = pairs["tracks"].reshape(-1, 2)
-        joined = kernel.join(
-            *self.tracks.packed,
-            both[seeds].ravel(),
-            np.column_stack([pairs[axis][seeds] for axis in "xyz"]).ravel(),
-            np.where(whole[seeds], LEAST_ADDED_TO_POINTING, lacking),
-            int((lacking == 0).sum()),
-            self._limits,
+        """With the columns `log_odds` and `v0`. Light decays that do not point back are still in."""
+        decays = self.grown(self.seeds(*self.pairs()))
+        terms, pair = self.terms.of_grown(decays), decays["n_tracks"] == 2
+        score = np.where(pair, decays["log_odds"], self.log_odds("grown", terms))
+        kept = pair | (score > odds.log_odds_of(self.settings.min_probability))
+        kept &= self.terms.significance(decays) > LEAST_SIGNIFICANCE
+        return decays.with_columns({"log_odds": score}).without("evidence").where(kept)
+
+    def grown(self, seeds: Vertices) -> Vertices:
+        """The seeds that stand, with the tracks that they took and the `evidence` of those."""
+        passes, terms = self.passes(seeds)
+        near = self.fit.is_heavy_flavour(seeds)[passes["vertex"]]
+        belongs = np.where(near, *(self.log_odds(k, terms) for k in ("joins_near", "joins_far")))
+        offers = np.flatnonzero(belongs > LEAST_OFFER)
+        seed, track, belongs = passes["vertex"][offers], passes["track"][offers], belongs[offers]
+        evidence = np.minimum(np.logaddexp(0, belongs), MAX_EVIDENCE)
+
+        # A track goes to the seed that promises most.
+        promise = np.bincount(seed, evidence, len(seeds)) - seeds["needed"]
+        order = np.argsort(-promise, kind="stable")
+        rank = np.argsort(order)[seed]
+        offers = np.lexsort((-belongs, rank))
+        grown = kernel.grow(
+            *self.fit.inputs,
+            seeds["tracks"].reshape(-1, 2)[order].ravel(),
+            seeds.positions[order].ravel(),
+            np.searchsorted(rank[offers], np.arange(len(seeds) + 1)),
+            track[offers],
+            evidence[offers],
+            seeds["needed"][order],
+            MAX_ADDED_CHI2,
         )
-        decays, seed = self.described(joined), seeds[joined["seeds"]]
-        chance = odds.probability_of(score[seed] + GAIN_PER_TRACK * (decays["n_tracks"] - 2))
-        decays = self.completed(decays).with_columns({"probability": chance})
-        points = np.where(decays["n_tracks"] == 2, whole[seed], decays["points_back"])
-        return decays.where(points | (decays["mass"] >= self.settings.pointing_below))
-
-    def fit(self, offsets: NDArray[Any], members: NDArray[Any]) -> Vertices:
-        fitted = kernel.fit(*self.tracks.packed, self._magnet, offsets, members)
-        return self.completed(self.described(fitted))
-
-    def pairs(self) -> tuple[Vertices, Columns]:
-        """Every pair that meets, and the terms of its odds."""
-        tracks, passed = self.tracks, None
-        chi2, reach = odds.d0_chi2(tracks, self.beam), np.inf
-        if tracks.second_hit is not None:
-            passed = self.layers.passed(tracks)
-            chi2 = np.maximum(chi2, MIN_MEAN_D0_CHI2 * (passed[0] > 0))
-            reach = np.hypot(*tracks.second_hit[:2]) + OVERSHOOT
-        reaches = np.where((chi2 > MIN_D0_CHI2) & tracks.sound, reach, 0)
-        found = kernel.pairs(*tracks.packed, reaches, chi2 / MIN_MEAN_D0_CHI2, self._limits)
-        pairs = self.described(found)
-        return pairs, odds.terms(pairs, tracks, self.beam, passed)
-
-    def described(self, found: Mapping[str, Any]) -> Vertices:
-        """What a kernel found, with the summed momentum, its line, and the mass as pions."""
-        momenta = found["momenta"].reshape(-1, 3).T.copy()
-        decays = from_kernel(found, dict(zip(MOMENTA, momenta, strict=True)))
-        px, py, pz = decays.sum(momenta)
-        d0, z0 = found["impact"].reshape(-1, 2).T
-        variance_d0, variance_z0 = found["impact_variance"].reshape(-1, 2).T
-        beam, slope = self.beam, pz / np.maximum(np.hypot(px, py), 1e-9)
-        phi = np.arctan2(py, px)
-        columns = {"px": px, "py": py, "pz": pz, "mass": mass_of(decays, PION_MASS)}
-        columns["d0"] = beam.miss(d0, phi)
-        columns["z0"] = z0 + slope * (beam.x * np.cos(phi) + beam.y * np.sin(phi))
-        columns["sigma_d0"] = np.sqrt(variance_d0 + beam.width**2)
-        columns["sigma_z0"] = np.sqrt(variance_z0 + (slope * beam.width) ** 2)
+        decays, rows = self.fit.described(grown), order[grown["seeds"]]
+        v0 = seeds["v0"][rows] & (decays["n_tracks"] == 2)
+        columns = {"log_odds": seeds["log_odds"][rows], "evidence": grown["evidence"], "v0": v0}
         return decays.with_columns(columns)
 
-    def points_back(self, decays: Vertices) -> NDArray[np.bool_]:
-        x, y = decays["x"] - self.beam.x, decays["y"] - self.beam.y
-        outward = x * decays["px"] + y * decays["py"] > 0
-        return np.asarray(outward & ((decays["d0"] / decays["sigma_d0"]) ** 2 < MAX_POINTING_CHI2))
+    def log_odds(self, question: str, terms: Columns) -> Floats:
+        return odds.log_odds(self.weights[question], terms)
 
-    def completed(self, decays: Vertices) -> Vertices:
-        """With the flight from the collision, the charges and the other masses."""
-        beam, points = self.beam, self.points_back(decays)
-        collision = beam.nearest(decays["z0"], decays["sigma_z0"])[0]
-        # What does not point back is taken to come from the hardest collision.
-        collision = np.where(points, collision, 0 if len(beam.z) else -1)
-        start_z = np.where(collision < 0, points * decays["z0"], np.append(beam.z, 0)[collision])
-        flight = np.array([decays["x"] - beam.x, decays["y"] - beam.y, decays["z"] - start_z])
-        length = _length(flight)
-        unit, momentum = flight / length, np.array([decays[name] for name in ("px", "py", "pz")])
-        variance = np.einsum("in,nij,jn->n", unit, decays["covariance"], unit)
-        variance += (unit[2] * np.append(beam.sigma_z, 0)[collision]) ** 2
-        charges = np.sign(self.tracks["charge"][decays["tracks"]]).astype(np.int32)
-        columns = {
-            **known_decays(decays, charges, points),
-            "charge": decays.sum(charges).astype(np.int32),
-            "points_back": points,
-            "collision": collision.astype(np.int32),
-            "flight": length,
-            "sigma_flight": np.sqrt(np.abs(variance)),
-            "cos_pointing": (unit * momentum).sum(axis=0) / _length(momentum),
-            "in_material": self.layers.in_material(
-                np.hypot(decays["x"] + self.settings.beam_x, decays["y"] + self.settings.beam_y),
-                decays["z"],
-            ),
-        }
-        lists = decays.lists | {"track_charge": charges}
-        return Vertices(decays.columns | columns, decays.offsets, lists)
+    def pairs(self) -> tuple[Vertices, Columns]:
+        """The pairs that meet and are worth a fit, and the terms of their odds."""
+        beam, log_miss = self.terms.beam, np.log(self._miss + 1e-9)
+        crowding = np.clip(len(beam.z) / CROWD, LEAST_CROWDING, 1)
+        limits = MAX_ROUGH_CHI2, MAX_CHI2, beam.x, beam.y, POINTING_OFFSET, POINTING_ANGLE
+        found = kernel.pairs(
+            *self.fit.inputs,
+            self._inner,
+            np.where(self._miss > MIN_MISS, self._outer, 0),
+            log_miss + 2 * self.terms.log_pt - np.log(MIN_MEAN_WORTH * crowding),
+            log_miss - np.log(MIN_MEAN_MISS),
+            self._stiff | self.settings.same_sign | (not self.tracks.bent),
+            kernel.PairLimits(*limits, CROWDED_RADIUS * crowding),
+            self.settings.simd,
+        )
+        pairs = self.fit.described(found, errors=False)
+        return pairs, self.terms.of_pairs(pairs)
 
+    def seeds(self, pairs: Vertices, terms: Columns) -> Vertices:
+        """The pairs that may start a decay, with the evidence that each has still `needed`."""
+        bent, least = self.tracks.bent, odds.log_odds_of(self.settings.min_probability)
+        # Without a field there are no charges, and no momenta to point back with.
+        terms = terms | {"same_sign": terms["same_sign"] & bent & (not self.settings.same_sign)}
+        back = self.fit.points_back(pairs) & ~terms["same_sign"]
+        pointing = np.where(back, self.log_odds("pointing", terms), -np.inf)
+        near = self.fit.is_heavy_flavour(pairs)
+        score = np.where(near, self.log_odds("heavy_flavour", terms), self.log_odds("any", terms))
+        score = np.maximum(score, pointing)
+        v0 = (pairs["mass"] < self.settings.pointing_below) & (pointing > least - PEAK_ALLOWANCE)
+        needed = least - np.maximum(score, np.where(v0, pointing + PEAK_ALLOWANCE, -np.inf))
+        # Two tracks of one charge start a decay only if a third joins them.
+        needed = np.where(terms["same_sign"], np.maximum(needed, 1e-3), needed)
+        columns = {"log_odds": score, "needed": needed, "v0": v0}
+        apart = terms["flight"] > np.log(LEAST_SIGNIFICANCE - 1)
+        return pairs.with_columns(columns).where((needed < MAX_LACKING) & apart)
 
-def _length(vectors: Floats) -> Floats:
-    """Never zero, so safe to divide by."""
-    return np.asarray(np.maximum(np.sqrt((vectors**2).sum(axis=0)), 1e-12))
+    def passes(
+        self, vertices: Vertices, blur: float = 0.0, max_chi2: float = MAX_ADDED_CHI2
+    ) -> tuple[Mapping[str, NDArray[Any]], Columns]:
+        """The other tracks that pass each vertex, give or take `blur` in mm, and their terms."""
+        passes = kernel.passes(
+            *self.fit.inputs,
+            np.where((self._miss > MIN_MISS) | (self._stiff & (blur == 0)), self._outer, 0),
+            vertices.positions.ravel(),
+            (vertices["covariance"] + blur**2 * np.eye(3)).ravel(),
+            max_chi2,
+            self.settings.simd,
+        )
+        count = len(self.tracks)
+        own = vertices.rows * count + vertices["tracks"]
+        other = ~np.isin(
+            passes["vertex"].astype(np.int64) * count + passes["track"], own, kind="sort"
+        )
+        passes = {name: column[other] for name, column in passes.items()}
+        return passes, self.terms.of_passes(passes, vertices)

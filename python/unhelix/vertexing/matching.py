@@ -52,7 +52,7 @@ def birthplaces(particles: Mapping[str, NDArray[Any]]) -> Rows:
     rows = np.flatnonzero(away & (born < 0))
     if not len(rows):
         return born
-    parent = np.nan_to_num(particles.get("parent_id", np.zeros(len(places))))
+    parent = np.nan_to_num(particles.get("parent_id", np.zeros(len(places), int)))
     rows = rows[np.lexsort((places[rows, 0], parent[rows]))]
     # Rows that are neighbours in x may be far apart, so each round splits along one more axis.
     group = np.cumsum(np.append(False, parent[rows][1:] != parent[rows][:-1]))
@@ -72,13 +72,11 @@ def match_decays(decays: Vertices, track_particle: ArrayLike, born: Rows) -> Row
         track_particle: For each track of the event, its particle's row or -1.
         born: The particles' `birthplaces`.
     """
-    particle = np.asarray(track_particle)[decays["tracks"]]
-    vertex = np.repeat(np.arange(len(decays)), decays["n_tracks"])
+    particle, span = np.asarray(track_particle)[decays["tracks"]], len(born) + 1
     # Two tracks of one particle count once.
-    vertex, particle = np.unique([vertex, particle], axis=1)
-    (vertex, place), counts = np.unique(
-        [vertex, np.append(born, -1)[particle]], axis=1, return_counts=True
-    )
+    vertex, particle = np.divmod(np.unique(decays.rows * span + particle + 1), span)
+    keys, counts = np.unique(vertex * span + np.append(-1, born)[particle] + 1, return_counts=True)
+    vertex, place = keys // span, keys % span - 1
     most = (place >= 0) & (2 * counts > decays["n_tracks"][vertex])
     matched = np.full(len(decays), -1)
     matched[vertex[most]] = place[most]

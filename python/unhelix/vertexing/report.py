@@ -1,20 +1,31 @@
 """What vertices add to the histograms, summary and report of `unhelix run` and `unhelix find`."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.validation.histograms import Histograms, centre_and_width
+from unhelix.validation.matching import LEAST_DISPLACED
 from unhelix.validation.plots import Axes, plot_counts, plot_density, plot_rate
 from unhelix.validation.report import Plot, Section
-from unhelix.vertexing.histograms import LONG_LIVED, PEAKS, Particles, fill_collisions, fill_decays
+from unhelix.vertexing.histograms import (
+    HEAVY_FLAVOUR,
+    LONG_LIVED,
+    PEAKS,
+    Particles,
+    fill_collisions,
+    fill_decays,
+)
 from unhelix.vertexing.masses import KNOWN_DECAYS
 from unhelix.vertexing.matching import MATCH_DISTANCE
 from unhelix.vertexing.vertices import Vertices
 
 _KINDS = {name: shown for name, shown, _ in PEAKS.values()} | {
+    HEAVY_FLAVOUR: "charm and beauty",
     LONG_LIVED: "long-lived particles",
     "decay": "all true vertices",
 }
@@ -27,11 +38,44 @@ def fill(
     track_particle: NDArray[Any],
     particles: Particles,
     min_pt: float,
+    min_hits: int = LEAST_DISPLACED,
 ) -> None:
     """Add one event, given for each track the row of its particle or -1."""
     fill_collisions(histograms, collisions, track_particle, particles)
     if decays is not None:
-        fill_decays(histograms, decays, track_particle, particles, min_pt)
+        fill_decays(histograms, decays, track_particle, particles, min_pt, min_hits)
+
+
+def places(collisions: Vertices | None, decays: Vertices | None) -> dict[str, NDArray[Any]]:
+    """What `with_vertices` needs of one event."""
+    found = {"collision_places": collisions, "decay_places": decays}
+    return {name: each.positions for name, each in found.items() if each is not None}
+
+
+def with_vertices(picture: Section, shown: Mapping[str, NDArray[Any]]) -> Section:
+    """The picture of an event, with its vertices in the views along the beam and from the side."""
+    if "collision_places" not in shown:
+        return picture
+    collisions = shown["collision_places"]
+    marks = {
+        "decays": (shown.get("decay_places", collisions[:0]), "o", "C1", 3),
+        "collisions": (collisions[1:], "|", "black", 6),
+        "hardest collision": (collisions[:1], "*", "C3", 9),
+    }
+
+    def draw(plot: Plot, side: bool, ax: Axes) -> None:
+        plot.draw(ax)
+        for label, (positions, marker, colour, size) in marks.items():
+            x, y, z = positions.T
+            if len(x):
+                at = (z, np.hypot(x, y)) if side else (x, y)
+                ax.plot(*at, marker, color=colour, markersize=size, label=label, zorder=3)
+        if side and len(collisions):
+            ax.legend(loc="upper right")
+
+    along, beside, *others = picture.plots
+    views = [replace(plot, draw=partial(draw, plot, plot is beside)) for plot in (along, beside)]
+    return replace(picture, plots=[*views, *others])
 
 
 def _per_event(histograms: Histograms, name: str) -> float:
@@ -60,11 +104,12 @@ def summary(histograms: Histograms) -> dict[str, Any]:
         "collisions_per_event": _per_event(histograms, "collision_tracks"),
         "collision_efficiency": histograms.rate("collision_efficiency_vs_tracks").value,
         "collision_fake_rate": histograms.rate("collision_fake_rate_vs_tracks").value,
+        "hard_collision_first": histograms.rate("hard_first_vs_tracks").value,
         "z_resolution_um": _width(histograms, "collision_residual_z"),
         "z_pull_width": _width(histograms, "collision_pull_z"),
     }
     if "decay_mass" in histograms:
-        figures["decays_per_event"] = _per_event(histograms, "decay_mass")
+        figures["decays_per_event"] = _per_event(histograms, "decays")
         figures["decay_fake_rate"] = histograms.rate("decay_fake_rate_vs_r").value
         for kind in _kinds(histograms):
             figures[f"{kind}_efficiency"] = histograms.rate(f"{kind}_efficiency_vs_r").value
@@ -75,7 +120,10 @@ def headline(figures: Mapping[str, Any]) -> dict[str, str]:
     """The lines that a command prints, of figures that include a `summary`."""
     found = figures.get("vertices", {})
     names = (name for name in ("collisions_per_event", "decays_per_event") if name in found)
-    return {name.replace("_", " "): f"{found[name]:.1f}" for name in names}
+    lines = {name.replace("_", " "): f"{found[name]:.1f}" for name in names}
+    if (first := found.get("hard_collision_first")) is not None:
+        lines["hard collision comes first"] = f"{first:.1%}"
+    return lines
 
 
 def _drawn(plot: Callable[..., Axes], *arguments: Any, **style: Any) -> Callable[[Axes], Axes]:
@@ -93,6 +141,8 @@ def _collision_section(histograms: Histograms) -> Section:
         )
         table["efficiency"] = histograms.rate("collision_efficiency_vs_tracks")
         table["fakes"] = histograms.rate("collision_fake_rate_vs_tracks")
+        if histograms.total("hard_first_vs_tracks_total"):
+            table["the hard collision comes first"] = histograms.rate("hard_first_vs_tracks")
         if (width := _width(histograms, "collision_residual_z")) is not None:
             table["resolution in z"] = f"{width:.0f} µm"
         plots += [
@@ -121,7 +171,7 @@ def plot_decay_efficiency(histograms: Histograms, ax: Axes) -> None:
 
 
 def _decay_section(histograms: Histograms) -> Section:
-    table: dict[str, object] = {"per event": f"{_per_event(histograms, 'decay_mass'):.1f}"}
+    table: dict[str, object] = {"per event": f"{_per_event(histograms, 'decays'):.1f}"}
     plots = []
     for pdg, (name, shown, _) in PEAKS.items():
         table[f"{shown} per event"] = f"{_per_event(histograms, f'decays_{name}'):.1f}"
@@ -129,6 +179,11 @@ def _decay_section(histograms: Histograms) -> Section:
         plots.append(Plot(caption, partial(_plot_peak, histograms, pdg)))
     plots += [
         Plot("The mass of every decay.", _drawn(plot_counts, histograms, "decay_mass")),
+        Plot(
+            "Mass against the number of tracks. Searches for long-lived particles look in the upper "
+            "right, beyond 5 tracks and 10 GeV.",
+            _drawn(plot_density, histograms, "decay_mass_vs_tracks", cmap="viridis"),
+        ),
         Plot(
             "Where the decays lie. Conversions trace the material.",
             _drawn(plot_density, histograms, "decay_map", cmap="viridis"),
@@ -138,7 +193,8 @@ def _decay_section(histograms: Histograms) -> Section:
     if kinds := _kinds(histograms):
         text += (
             " A true decay counts if two daughters are above the minimum pT, within |eta| < 3 and "
-            "left 6 space points. It is found if most tracks of a vertex are its daughters."
+            "left enough hits. A cascade through charm and beauty counts as one decay. It is found if "
+            "most tracks of a vertex are its daughters."
         )
         for kind, shown in kinds.items():
             table[f"efficiency, {shown}"] = histograms.rate(f"{kind}_efficiency_vs_r")

@@ -13,6 +13,16 @@ class VertexSettings(Settings):
         0.0, "x of the line that the tracks' d0 refers to", unit="mm", within=(-100, 100)
     )
     beam_y: float = setting(0.0, "y of that line", unit="mm", within=(-100, 100))
+    beam_width: float | None = setting(
+        None,
+        "width of the beam in x and in y, as one sigma (default: each event's own estimate)",
+        unit="mm",
+        within=(0, 10),
+    )
+    beam_dx: float = setting(
+        0.0, "with beam_width, x of the beam's centre less beam_x", unit="mm", within=(-100, 100)
+    )
+    beam_dy: float = setting(0.0, "y of that centre less beam_y", unit="mm", within=(-100, 100))
     min_probability: float = setting(
         0.5, "least chance that a decay's tracks belong together", within=(0, 1)
     )
@@ -29,5 +39,7 @@ class VertexSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if abs(self.field) < 0.05:
-            raise InputError(f"field must be at least 0.05 T, of either sign, got {self.field} T")
+        if 0 < abs(self.field) < 0.05:
+            raise InputError(
+                f"field must be 0, or at least 0.05 T of either sign, got {self.field} T"
+            )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import uproot
 
-from unhelix import InputError, RunJob, batch
+from unhelix import InputError, RunJob, Vertexer, batch, detectors, read_tracks
 from unhelix.acts import (
     EventSettings,
     FunctionStage,
@@ -71,6 +71,17 @@ def test_run_writes_vertices_that_join_with_its_tracks(tmp_path):
         )
     assert np.median(invariant_mass(secondary, "muon")) == pytest.approx(10, abs=0.05)
     assert ak.all(tracks.charge[secondary.event_id][secondary.tracks] == secondary.track_charge)
-    pt = tracks.pt[primary.event_id][primary.tracks]
+    assert figures["hard_collision_first"] == 1
+    error = tracks.sigma_qop * tracks.pt * np.cosh(tracks.eta)
+    pt = (tracks.pt / (1 + 2 * error))[primary.event_id][primary.tracks]
     assert ak.sum(pt**2, axis=1).to_list() == pytest.approx(primary.sum_pt2.to_list(), rel=1e-4)
+    assert ak.all(tracks.collision[primary.event_id][primary.tracks] == 0)
+    pulls = ak.flatten((tracks.ip_xy / tracks.sigma_ip_xy)[primary.event_id][primary.tracks])
+    assert np.std(pulls) == pytest.approx(1, abs=0.3)
+    pairs = secondary[(secondary.event_id == 0) & (secondary.n_tracks == 2)]
+    stored = read_tracks(tmp_path)
+    again = Vertexer(detectors.odd(), **stored.attrs).fit(stored[0], pairs.tracks, "muon")
+    peak = invariant_mass(pairs, masses="muon")
+    assert again.mass.to_list() == pytest.approx(peak.mass.to_list(), rel=1e-3)
+    assert again.sigma_mass.to_list() == pytest.approx(peak.sigma_mass.to_list(), rel=1e-2)
     assert "Efficiency for whole decays" in (tmp_path / "report.html").read_text()

@@ -11,8 +11,8 @@ namespace {
 
 using Circles = vertexing::Circle<Floats>;
 constexpr int kFields = sizeof(vertexing::Circle<float>) / sizeof(float);
-/// Twice what an event at pile-up 1000 has above 0.5 GeV. Their pairs take about 4 GB.
-constexpr std::size_t kMaxCrossings = 10'000'000;
+/// An event at pile-up 1000 has under a tenth as many. Their pairs would take about 1 GB.
+constexpr std::size_t kMaxCrossings = 2'000'000;
 /// The chi2 of a pair that does not meet.
 constexpr float kApart = std::numeric_limits<float>::infinity();
 
@@ -22,6 +22,13 @@ void set_lane(Circles& to, int lane, const vertexing::Circle<float>& from) {
     std::memcpy(reinterpret_cast<char*>(&to) + field * sizeof(Floats) + lane * sizeof(float),
                 &fields[field], sizeof(float));
   }
+}
+
+std::vector<Circles> in_vectors(std::span<const vertexing::Circle<float>> circles) {
+  std::vector<Circles> vectors((circles.size() + kLanes - 1) / kLanes);
+  for (int j = 0; j < int(circles.size()); ++j)
+    set_lane(vectors[j / kLanes], j % kLanes, circles[j]);
+  return vectors;
 }
 
 /// A track as it passes a point.
@@ -51,8 +58,28 @@ struct Meeting {
   Floats x, y, z, chi2;
 };
 
-Meeting meet(const Circles& a, const Circles& b, Floats x, Floats y) {
-  const Ints in_reach = x * x + y * y < min(a.reach2, b.reach2);
+/// Whether the line through (x, y) along (px, py) comes from the beam, roughly.
+Ints points_back(Floats x, Floats y, Floats px, Floats py, const PairLimits& limits) {
+  x -= limits.beam_x, y -= limits.beam_y;
+  const Floats ahead = x * px + y * py, aside = abs(y * px - x * py);
+  return (ahead > 0) &
+         (aside < limits.pointing_angle * ahead + limits.pointing_offset * sqrt(px * px + py * py));
+}
+
+Meeting meet(const Circles& a, const Circles& b, Floats x, Floats y, const PairLimits& limits) {
+  const Floats r2 = x * x + y * y;
+  Ints in_reach = (r2 < min(a.outer2, b.outer2)) & (r2 >= max(a.inner2, b.inner2));
+  if (bits(in_reach)) {
+    const auto momentum = [&](const Circles& c) {
+      return std::array{c.pt * (c.cos_phi - c.k * (y - c.d0 * c.cos_phi)),
+                        c.pt * (c.sin_phi + c.k * (x + c.d0 * c.sin_phi))};
+    };
+    const auto p = momentum(a), q = momentum(b);
+    const Floats flight2 = square(x - limits.beam_x) + square(y - limits.beam_y) + 1e-6f;
+    const Floats crowding = rough_log(at_least(square(limits.crowded_radius) / flight2, 1));
+    in_reach &= (a.worth + b.worth > 0) | ((a.pointing_worth + b.pointing_worth > crowding) &
+                                           points_back(x, y, p[0] + q[0], p[1] + q[1], limits));
+  }
   if (!bits(in_reach)) return {x, y, Floats{}, splat(kApart)};
   const Pass p = pass(a, x, y), q = pass(b, x, y);
   const Floats sine = p.tangent_x * q.tangent_y - p.tangent_y * q.tangent_x,
@@ -69,7 +96,7 @@ Meeting meet(const Circles& a, const Circles& b, Floats x, Floats y) {
 }
 
 /// The two crossings of two circles; for circles that do not cross, where they are closest.
-std::array<Meeting, 2> meetings(const Circles& a, const Circles& b) {
+std::array<Meeting, 2> meetings(const Circles& a, const Circles& b, const PairLimits& limits) {
   // A circle is k r^2 / 2 - g n.r + h = 0, with n its normal at the perigee. Two cross on a line.
   const Floats g_a = 1 + a.k * a.d0, h_a = 0.5f * a.d0 * (1 + g_a);
   const Floats g_b = 1 + b.k * b.d0, h_b = 0.5f * b.d0 * (1 + g_b);
@@ -85,9 +112,9 @@ std::array<Meeting, 2> meetings(const Circles& a, const Circles& b) {
   const Floats discriminant = tilt * tilt - 2 * a.k * rest;
   const Floats sum = tilt + copysign(sqrt(at_least(discriminant, 0)), tilt);
   const Floats far = sum / a.k, near = discriminant > 0 ? 2 * rest / nonzero(sum, 1e-20f) : far;
-  Meeting other = meet(a, b, distance * nx - far * ny, distance * ny + far * nx);
+  Meeting other = meet(a, b, distance * nx - far * ny, distance * ny + far * nx, limits);
   other.chi2 = discriminant > 0 ? other.chi2 : splat(kApart);
-  return {meet(a, b, distance * nx - near * ny, distance * ny + near * nx), other};
+  return {meet(a, b, distance * nx - near * ny, distance * ny + near * nx, limits), other};
 }
 
 }  // namespace
@@ -98,11 +125,11 @@ namespace unhelix::vertexing {
 template <>
 std::vector<Crossing> find_crossings<UNHELIX_ISA::kIsa>(std::span<const Circle<float>> first,
                                                         std::span<const Circle<float>> second,
-                                                        float max_chi2) {
+                                                        const PairLimits& limits) {
   using namespace UNHELIX_ISA;
+  const float max_chi2 = limits.max_rough_chi2;
   const int count = int(second.size());
-  std::vector<Circles> vectors((count + kLanes - 1) / kLanes);
-  for (int j = 0; j < count; ++j) set_lane(vectors[j / kLanes], j % kLanes, second[j]);
+  const std::vector<Circles> vectors = in_vectors(second);
   std::vector<Crossing> crossings;
   for (int i = 0; i < int(first.size()); ++i) {
     check_interrupt();
@@ -110,7 +137,7 @@ std::vector<Crossing> find_crossings<UNHELIX_ISA::kIsa>(std::span<const Circle<f
     for (int lane = 0; lane < kLanes; ++lane) set_lane(one, lane, first[i]);
     const int end = first.data() == second.data() ? i : count;
     for (int j = 0; j < end; j += kLanes) {
-      const auto both = meetings(one, vectors[j / kLanes]);
+      const auto both = meetings(one, vectors[j / kLanes], limits);
       const Bits lanes = bits(min(both[0].chi2, both[1].chi2) < max_chi2);
       for_each_bit(lanes & UNHELIX_ISA::first(end - j), [&](int lane) {
         for (const Meeting& m : both) {
@@ -121,10 +148,52 @@ std::vector<Crossing> find_crossings<UNHELIX_ISA::kIsa>(std::span<const Circle<f
     }
     if (crossings.size() > kMaxCrossings) {
       throw std::invalid_argument(
-          "more than 10 million pairs of displaced tracks meet: are these one event's tracks?");
+          "more than 2 million pairs of displaced tracks meet: are these one event's tracks?");
     }
   }
   return crossings;
+}
+
+template <>
+void find_passes<UNHELIX_ISA::kIsa>(std::span<const Circle<float>> circles, const Places& vertices,
+                                    float max_chi2, Passes& out) {
+  using namespace UNHELIX_ISA;
+  const std::vector<Circles> vectors = in_vectors(circles);
+  for (int i = 0; i < int(vertices.size()); ++i) {
+    check_interrupt();
+    const auto at = [&](int axis) { return splat(float(vertices.position[3 * i + axis])); };
+    const auto c = [&](int row, int column) {
+      return float(vertices.covariance[9 * i + 3 * row + column]);
+    };
+    const Floats x = at(0), y = at(1), z = at(2);
+    for (int j = 0; j < int(circles.size()); j += kLanes) {
+      const Circles& track = vectors[j / kLanes];
+      if (!bits(x * x + y * y < track.outer2)) continue;
+      const Pass p = pass(track, x, y);
+      // The vertex's covariance, in the frame of the track.
+      const Floats tx = p.tangent_x, ty = p.tangent_y, slope = track.slope;
+      const Floats along = c(0, 0) * tx * tx + 2 * c(0, 1) * tx * ty + c(1, 1) * ty * ty;
+      const Floats mixed = (c(1, 1) - c(0, 0)) * tx * ty + c(0, 1) * (tx * tx - ty * ty);
+      const Floats across = p.var_across + abs(c(0, 0) + c(1, 1) - along);
+      const Floats rise =
+          p.var_z + abs(c(2, 2) + slope * (slope * along - 2 * (c(0, 2) * tx + c(1, 2) * ty)));
+      const Floats both = c(1, 2) * tx - c(0, 2) * ty - slope * mixed;
+      const Floats determinant = max(across * rise - both * both, 1e-4f * across * rise);
+      const Floats dz = z - p.z;
+      const Floats chi2 =
+          abs(p.miss * p.miss * rise - 2 * p.miss * dz * both + dz * dz * across) / determinant;
+      const Bits near = bits((chi2 < max_chi2) & (x * x + y * y < track.outer2));
+      for_each_bit(near & UNHELIX_ISA::first(int(circles.size()) - j), [&](int lane) {
+        out.vertex.push_back(i), out.track.push_back(j + lane);
+        out.chi2.push_back(chi2[lane]), out.area.push_back(std::sqrt(determinant[lane]));
+        out.phi.push_back(std::atan2(ty[lane], tx[lane]));
+      });
+    }
+    if (out.track.size() > kMaxCrossings * 5) {
+      throw std::invalid_argument(
+          "tracks pass vertices more than 10 million times: are these one event's tracks?");
+    }
+  }
 }
 
 }  // namespace unhelix::vertexing

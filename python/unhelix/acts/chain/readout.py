@@ -14,7 +14,7 @@ from unhelix.acts.chain.truth import Truth
 from unhelix.acts.settings import ChainSettings
 from unhelix.acts.stages.handles import Columns, eventColumn, readHandle, tableColumns
 from unhelix.acts.stages.spacepoints import coordinates
-from unhelix.acts.stages.vertexing import perigeeColumns, readVertices
+from unhelix.acts.stages.vertexing import IMPACTS, perigeeColumns, readVertices
 from unhelix.acts.tables import readCandidates, trackMeasurements, trackTableOf
 from unhelix.io.tracks import covariance_columns
 from unhelix.io.vertices import TREES
@@ -170,7 +170,7 @@ class EventReader:
             if settings.tracking == "fast":
                 kinds["identified_tracks"] = table
         if settings.vertices:
-            kinds |= dict.fromkeys(TREES[: 1 + settings.displaced], table)
+            kinds |= dict.fromkeys((IMPACTS, *TREES[: 1 + settings.displaced]), table)
         self._handles = {key: readHandle(stage, kind, prefix + key) for key, kind in kinds.items()}
         self._links = LinkReader(stage, s, f"{prefix}spacepoints")
         self._min_pt = settings.min_pt
@@ -202,8 +202,9 @@ class EventReader:
             hypotheses = (track.particleHypothesis for track in board["ambi_tracks"])
             tracks["fit_mass"] = np.array([each.mass for each in hypotheses], dtype=float)
             outliers = _outliers(board["ambi_tracks"], offsets)
-        if "dedx_pid" in board:
-            tracks |= tableColumns(board["dedx_pid"].as_table())
+        for key in ("dedx_pid", IMPACTS):
+            if key in board:
+                tracks |= tableColumns(board[key].as_table())
 
         kept, lengths = _mayExceed(tracks, self._min_pt), np.diff(offsets)
         vertices = {key: readVertices(board[key]).among(kept) for key in TREES if key in board}

@@ -169,6 +169,7 @@ class Chain:
     def _addVertexing(self, s: Any, prefix: str, tracks: dict[str, str]) -> None:
         keys: dict[str, Any] = {name: prefix + key for name, key in tracks.items()}
         keys |= {"decays": self.settings.displaced, "minPt": self.settings.min_pt}
+        keys["beam_width"] = self.source.beam_width
         addHelixVertexing(s, self.geometry, self.field, prefix=prefix, **keys)
 
     def _addReadout(

@@ -106,6 +106,17 @@ class EventSource:
         _generator_thread()
         self.pool = pileup.pool_of(settings.seed, self.reach)
 
+    @property
+    def beam_width(self) -> float | None:
+        """In mm; None if a HepMC3 file has placed its collisions in a beam of its own."""
+        file = self.file
+        if (
+            file is not None
+            and _generated(lambda _: file.event(0, np.zeros(4)))[0][0]["origin"].any()
+        ):
+            return None
+        return float(BEAM_SPOT[0])
+
     def event(self, number: int) -> GeneratedEvent:
         event, seconds = _generated(partial(self._event, number))
         return event._replace(seconds=seconds)

@@ -19,6 +19,11 @@ from unhelix.vertexing.tracks import PARAMETERS
 from unhelix.vertexing.vertexer import Vertexer
 from unhelix.vertexing.vertices import Vertices
 
+#: The key of the table of each track's collision and impact parameters, after its prefix.
+IMPACTS = "track_impacts"
+#: A time that ACTS has fitted no better than this many ns is only what the fit was started with.
+_MAX_SIGMA_T = 0.25
+
 
 def vertexTable(vertices: Vertices) -> Any:
     """One row a vertex."""
@@ -56,14 +61,21 @@ def perigeeColumns(container: Any) -> Columns:
     }
 
 
+def _timeColumns(container: Any) -> Columns:
+    """t0 and sigma_t0 of ACTS's tracks, in ns. The error is 0 where no hit had a time."""
+    t0 = np.nan_to_num(container.parameters).reshape(-1, 6)[:, 5] / acts.UnitConstants.ns
+    variance = np.nan_to_num(container.covariance).reshape(-1, 6, 6)[:, 5, 5]
+    sigma = np.sqrt(np.abs(variance)) / acts.UnitConstants.ns
+    return {"t0": t0, "sigma_t0": np.where(sigma < _MAX_SIGMA_T, sigma, 0)}
+
+
 def _tableColumns(table: Any, *, withHits: bool) -> dict[str, Any]:
     """Collisions need few of the columns, and take hardly longer to find than all take to read."""
     if withHits or not len(table):
         return vars(readCandidates(table))
     covariance = table["covariance"].chunk(0).values.to_numpy().reshape(-1, 5, 5)
-    return {name: table[name].chunk(0).to_numpy() for name in PARAMETERS} | {
-        "covariance": covariance
-    }
+    names = [name for name in (*PARAMETERS, "t0", "sigma_t0") if name in table.column_names]
+    return {name: table[name].chunk(0).to_numpy() for name in names} | {"covariance": covariance}
 
 
 class VertexingStage(acts.examples.IAlgorithm):
@@ -77,6 +89,7 @@ class VertexingStage(acts.examples.IAlgorithm):
         spacePoints: str | None,
         minPt: float,
         outputCollisions: str,
+        outputImpacts: str,
         outputDecays: str | None,
         level: Any,
     ) -> None:
@@ -86,6 +99,7 @@ class VertexingStage(acts.examples.IAlgorithm):
         self._tracks = readHandle(self, kind, tracks)
         self._points = spacePoints and readHandle(self, acts.SpacePointContainer, spacePoints)
         self._collisions = writeHandle(self, acts.arrow.ArrowTable, outputCollisions)
+        self._impacts = writeHandle(self, acts.arrow.ArrowTable, outputImpacts)
         self._decays = outputDecays and writeHandle(self, acts.arrow.ArrowTable, outputDecays)
 
     def execute(self, context: Any) -> Any:
@@ -95,11 +109,12 @@ class VertexingStage(acts.examples.IAlgorithm):
             points = coordinates(self._points(context.eventStore)) if self._decays else None
         else:
             self._checkPerigee(given, context)
-            tracks = perigeeColumns(given)
+            tracks = perigeeColumns(given) | _timeColumns(given)
         # A track without momentum is left out, and the others keep their rows.
         tracks = {**tracks, "pt": tracks["pt"] * (tracks["pt"] >= np.float64(self.minPt))}
         collisions, decays = self.vertexer.search(tracks, decays=bool(self._decays), points=points)
         self._collisions(context, vertexTable(collisions))
+        self._impacts(context, arrowTable(collisions.of_tracks))
         if self._decays and decays is not None:
             self._decays(context, vertexTable(decays))
         return acts.examples.ProcessCode.SUCCESS
@@ -133,7 +148,8 @@ def addHelixVertexing(
 ) -> Any:
     """Find collisions, and write the table `<prefix>primary_vertices`, with one row a vertex.
 
-    `readVertices` makes arrays of it. The column `tracks` holds rows of the input.
+    `readVertices` makes arrays of it. The column `tracks` holds rows of the input. The table
+    `<prefix>track_impacts` has a row for each of those, as `Vertexer.impact_parameters` gives it.
 
     Args:
         trackingGeometry, field, detector: as for `addHelixTracking`. After that they may be left
@@ -169,6 +185,7 @@ def addHelixVertexing(
         spacePoints=spacePoints,
         minPt=minPt,
         outputCollisions=f"{prefix}primary_vertices",
+        outputImpacts=prefix + IMPACTS,
         outputDecays=f"{prefix}secondary_vertices" if decays else None,
         level=acts.examples.defaultLogging(s, logLevel)(),
     )

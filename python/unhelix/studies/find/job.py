@@ -44,7 +44,7 @@ from unhelix.studies.find.bunch import Bunch, bunches, rows_within
 from unhelix.studies.find.field import settle_field
 from unhelix.studies.find.report import ReportSettings as ReportSettings
 from unhelix.studies.find.rows import event_rows, submission_rows
-from unhelix.studies.find.vertices import vertex_rows
+from unhelix.studies.find.vertices import pictured, settle_beam, vertex_rows, vertexer_of
 from unhelix.validation import Histograms, match
 from unhelix.validation.trackml import trackml_scores
 from unhelix.vertexing import report as vertex_report
@@ -79,6 +79,7 @@ class FindJob:
         vertices: also find collisions, and with a displaced search decays.
         pid: identify the tracks by dE/dx; by default, if the hits' deposits allow it.
         field_map: a file with the field in mm and T, in place of the detector's own field.
+        beam_width: in mm, for `vertices`. By default it is measured on the first events.
     """
 
     def __init__(
@@ -93,10 +94,13 @@ class FindJob:
         vertices: bool = False,
         pid: bool | None = None,
         field_map: PathLike | None = None,
+        beam_width: float | None = None,
     ) -> None:
         self._format, self.vertices = output_format(Path(name)), vertices
         if vertices and self._format == "csv":
             raise InputError(f"vertices need an output in ROOT or Parquet, got {name!r}")
+        if beam_width is not None and not vertices:
+            raise InputError(f"beam_width = {beam_width} needs vertices to be on")
         hits = hits.within(detector) if detector else hits
         self.hits, self.n_events = hits, len(hits)
         self.settings = settings or SeederSettings()
@@ -126,6 +130,11 @@ class FindJob:
             given = self.settings.field
             self._field_source = settle_field(hits, self.detector, given, self._validated)
         self.conditions = conditions.measure(hits, self.detector, self.settings, stated)
+        self._beam_width, self._beam = beam_width, dict[str, float]()
+        if vertices:
+            first = hits.read(range(self.n_events), labels=False, truth=False)
+            searched = ((event, self._search(event)) for event in first)
+            self._beam = settle_beam(self.seeder, searched, beam_width, stated)
         #: Efficiency is quoted a little above the cut, where the resolution no longer matters.
         self.pt_threshold = float(f"{self.settings.min_pt / SeederSettings.min_pt:.2g}")
         stem = Path(name.removesuffix(".gz")).stem
@@ -160,6 +169,7 @@ class FindJob:
             "renumber": self.hits.renumber,
             **settings,
             "vertices": self.vertices,
+            "beam_width": self._beam_width,
             **dataclasses.asdict(self.validation),
             "pid": self._pid,
             "detector": None if self._inferred else self._described,
@@ -177,7 +187,7 @@ class FindJob:
     def _derived(self) -> str:
         settings = dataclasses.replace(self.seeder.settings, threads=1, simd="auto")
         derived: list[Any] = [self._described, dataclasses.asdict(settings)]
-        derived += [self._validated, self._identified, self._timed]
+        derived += [self._validated, self._identified, self._timed, self._beam]
         return hashlib.sha256(to_json(derived).encode()).hexdigest()
 
     def process(self, events: range, tick: Callable[[], object]) -> Arrays:
@@ -235,6 +245,7 @@ class FindJob:
             "measured": conditions.record(self.conditions),
             "seeder": dataclasses.asdict(self.seeder.settings),
             "self_check": checks.check(self.seeder, sample, residuals=without_truth),
+            "vertex_beam": self._beam,
         }
         identifier = identify.Identifier(len(self.detector.layers), required=bool(self._pid))
         written = identifier(rows()) if self._identified else rows()
@@ -274,8 +285,11 @@ class FindJob:
         if not self.vertices and self.seeder.field:  # then those of the first events are shown
             for bunch in bunches(sample):
                 unmatched = np.full(len(bunch.tracks), -1)
-                vertex_rows(bunch, self.seeder, unmatched, _NO_PARTICLES, histograms)
+                vertex_rows(bunch, self.seeder, {}, unmatched, _NO_PARTICLES, histograms)
         own = data_report.sections(histograms, summary["self_check"], self.detector, sample)
+        own = pictured(
+            own, sample, vertexer_of(self.seeder, self._beam), decays=self.seeder.settings.displaced
+        )
         return own + vertex_report.sections(histograms)
 
     @property
@@ -322,7 +336,8 @@ class FindJob:
         columns |= {"track_id": track_id, "particle": np.append(row, np.int32(-1))[matched]}
         columns |= event_rows(bunch)
         if self.vertices:
-            columns |= vertex_rows(bunch, self.seeder, columns["particle"], particles, histograms)
+            truth_of = columns["particle"], particles
+            columns |= vertex_rows(bunch, self.seeder, self._beam, *truth_of, histograms)
         if self._validated and self._format == "root":
             tree: Arrays = {"event_id": np.repeat(bunch.event_ids, bunch.n_particles)}
             tree |= particle_columns(listed, matched) | {"particle": row}

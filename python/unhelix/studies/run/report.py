@@ -27,6 +27,7 @@ from unhelix.validation import (
 from unhelix.validation.report import Section
 from unhelix.validation.weighted import effective_scale
 from unhelix.vertexing import report as vertex_report
+from unhelix.vertexing.matching import LEAST_DECAY_RADIUS
 
 if TYPE_CHECKING:
     from unhelix.acts.chain.readout import Event
@@ -56,11 +57,17 @@ def fill(histograms: Histograms, event: "Event", settings: ChainSettings) -> Non
     """Add one event. The seeder's histograms start with `seed_`."""
     particles, n = event.particles, len(event.particles["pt"])
     long_lived = particles["displaced"]
+    if settings.hepmc:
+        away = np.hypot(*(particles[f"v{k}"] - particles[f"collision_{k}"] for k in "xy"))
+        own = (particles["collision"] == 1) & (particles["parent"] >= 0)
+        long_lived = long_lived | (own & (away > LEAST_DECAY_RADIUS))
     # The filter must not shrink the denominator.
     space_points = (event.unfiltered or event).particles["n_space_points"]
     least, max_eta = settings.acceptance
+    least_points = settings.min_hits or min(LEAST_DISPLACED, least)
+    least = settings.min_hits or least
     within = np.abs(particles["eta"]) < max_eta
-    enough_points = within & (space_points >= min(LEAST_DISPLACED, least))
+    enough_points = within & (space_points >= least_points)
     wanted = np.where(long_lived, enough_points, within & (particles["n_measurements"] >= least))
     wanted &= ~particles["strange"]
     stages = {"": (event.tracks, Matching.from_particles(event.tracks["particle"], n))}
@@ -71,7 +78,7 @@ def fill(histograms: Histograms, event: "Event", settings: ChainSettings) -> Non
 
     threshold = pt_threshold(settings)
     subsets = {"efficiency_above_min_pt": wanted & (particles["pt"] > settings.min_pt)}
-    if settings.llp_kind != "none":
+    if settings.llp_kind != "none" or settings.hepmc:
         hard = wanted & (particles["pt"] > threshold)
         subsets |= {
             "prompt_efficiency": hard & ~long_lived,
@@ -99,7 +106,8 @@ def fill(histograms: Histograms, event: "Event", settings: ChainSettings) -> Non
         feature.fill(histograms, event)
     if event.collisions is not None:
         truth = event.tracks["particle"], particles
-        vertex_report.fill(histograms, event.collisions, event.decays, *truth, settings.min_pt)
+        cuts = settings.min_pt, least_points
+        vertex_report.fill(histograms, event.collisions, event.decays, *truth, *cuts)
 
 
 def display_arrays(event: "Event") -> dict[str, NDArray[Any]]:
@@ -107,6 +115,7 @@ def display_arrays(event: "Event") -> dict[str, NDArray[Any]]:
     arrays = {name: event.points[name] for name in "xyz"} | _candidate_columns(event)
     arrays["offsets"] = getattr(event.candidates, "offsets", np.zeros(1, dtype=int))
     arrays["hits"] = getattr(event.candidates, "hits", np.zeros(0, dtype=int))
+    arrays |= vertex_report.places(event.collisions, event.decays)
     return {f"display.{name}": values for name, values in arrays.items()}
 
 
@@ -150,7 +159,8 @@ def summary(
         "space_points": counts.total("space_points"),
         "tracks": counts.total("fake_rate_vs_eta_total"),
         "pt_threshold": pt_threshold(settings),
-        "acceptance": settings.acceptance._asdict(),
+        "acceptance": settings.acceptance._asdict()
+        | ({"least_hits": settings.min_hits} if settings.min_hits else {}),
         **_stage_summary(histograms, ""),
     }
     if settings.seeder == "helix":
@@ -262,7 +272,9 @@ def sections(
     report = [
         Section("What was simulated", table=simulated(settings, figures["events"])),
         Section("Summary", table=headline(figures)),
-        event_section(x, y, z, offsets, hits, shown, settings.tesla),
+        vertex_report.with_vertices(
+            event_section(x, y, z, offsets, hits, shown, settings.tesla), shown
+        ),
         *tracking_sections(
             histograms,
             pt_threshold(settings),
