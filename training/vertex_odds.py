@@ -31,7 +31,7 @@ POINTING = (310, 3122, 22, signals.SCALAR)
 #: At most about this many pairs of one decay are trained on.
 PAIRS_A_DECAY = 4
 #: A decay to two muons counts as this many.
-HEAVY_PAIR_WEIGHT = 6
+HEAVY_PAIR_WEIGHT = 20
 
 _PAIR = ["one", "chi2", "radius", "sigma_r", "near_beam", "on_beam", "most_on_beam", "sigma_z"]
 _PAIR += ["pt", "stiff", "eta", "doubt", "rivals", "crowd"]

@@ -93,16 +93,14 @@ def beauty(seed, min_pt):
         print("B+ amid pile-up" if pileup else "B+ without pile-up")
         for low, high in ((0.15, 0.3), (0.3, 1), (1, np.inf)):
             inside = (r > low) & (r <= high)
-            print(
-                f"  {low} to {high} mm: {share(int(found[inside].sum()), inside.sum())}; {alone[inside].sum():.0f} with no other track"
-            )
+            rate = share(int(found[inside].sum()), inside.sum())
+            print(f"  {low} to {high} mm: {rate}; {alone[inside].sum():.0f} with no other track")
         print(f"  pulls of x, y, z and mass {width(pulls).round(2)}")
         if first:
             first, events = np.array(first), signals.EVENTS["b_plus"]
             wrong = events - (first[:, 0] <= 0.3).sum()
-            print(
-                f"  first collision absent or 0.3 mm off: {share(wrong, events)}; pulls {width(first[:, 1:]).round(2)}"
-            )
+            print(f"  first collision absent or 0.3 mm off: {share(wrong, events)}")
+            print(f"  its pulls in x, y and z {width(first[:, 1:]).round(2)}")
 
 
 def _would_pass(p, rows):
@@ -141,7 +139,8 @@ def scalars(seed, min_pt):
                         pulls.append(off / _sigmas(decays, passed[0]))
             print(
                 f"{process}{' amid pile-up' * pileup}: {share(count['passed'], count['wanted'])}; "
-                f"{count['vertices'] / count['wanted']:.2f} vertices each; pulls {width(pulls).round(2)}"
+                f"{count['vertices'] / count['wanted']:.2f} vertices each; "
+                f"pulls {width(pulls).round(2)}"
             )
 
 

@@ -225,7 +225,7 @@ def test_a_cascade_is_one_vertex_and_leaves_a_k0s_alone(vertexer):
         for flight in (0.4, 0.9):  # a B, and then its D
             momenta = jet + rng.normal(0, 0.45, (3, 3))
             parts.append(toy.tracks_from(place + flight * jet, momenta, [1, -1, 1], rng))
-    beside = place + [-1, 1, 0]
+    beside = place + np.array([-1, 1, 0])
     momenta = toy.two_body(rng, (beside - COLLISION) / 5, K0S, PION, PION)
     found = vertexer.decays(
         with_collision(rng, *parts, toy.tracks_from(beside, momenta, [1, -1], rng))

@@ -30,6 +30,9 @@ constexpr double kLeastChance = 0.4;
 /// The daughters of charm and beauty shift a collision by an amount that more tracks do not lessen.
 /// In telling two sites apart, this share of the variance of a typical track is added to each.
 constexpr double kSystematicShare = 0.1;
+/// Each half of a collision seems needless beside the other. So two sites that would both be
+/// dropped are joined up to this chi2.
+constexpr double kHalvesChi2 = 25;
 /// Further collisions are expected where there are others within this many units along the beam,
 /// and as if there were this many more.
 constexpr double kCrowdReach = 20, kLeastCrowd = 0.1;
@@ -252,7 +255,7 @@ class Search {
   }
 
   /// Move `a` to where it and `b` both lie, and give it the tracks of both, unless they differ.
-  bool joined(Site& a, Site& b) const {
+  bool joined(Site& a, Site& b, double max_chi2) const {
     const auto inflation = [](const Site& site) { return 1 + kSystematicShare * site.tracks; };
     const Vector<3> apart = b.place - a.place;
     const Matrix<3, 3> own = inflation(a) * a.fit.covariance(beam_.width);
@@ -263,7 +266,7 @@ class Search {
       chi2 += square(a.time - b.time) /
               (inflation(a) / a.fit.time_information + inflation(b) / b.fit.time_information);
     }
-    if (!(chi2 < kLeastChi2Apart)) return false;
+    if (!(chi2 < max_chi2)) return false;
     if (b.tracks > a.tracks) std::swap(a.fit, b.fit);  // Further tests go by the surer of the two.
     const double share = b.tracks / (a.tracks + b.tracks);
     a.place += share * apart;
@@ -274,17 +277,18 @@ class Search {
 
   /// Join the sites that rest on one collision, and drop those that rest on none.
   void thin_out() {
-    std::vector<bool> grown(sites_.size());
+    std::vector<bool> stands;
+    for (const Site& site : sites_) stands.push_back(is_collision(site));
+    const std::size_t reach = beam_.width > kNarrowWidth || duration_ > 0 ? kMaxNeighbours : 2;
     for (std::size_t i = 0; i < sites_.size(); ++i) {
-      const std::size_t reach = beam_.width > kNarrowWidth || duration_ > 0 ? kMaxNeighbours : 2;
       for (std::size_t j = i + 1; j < std::min(sites_.size(), i + reach + 1); ++j) {
-        if (sites_[i].tracks > 0 && sites_[j].tracks > 0 && joined(sites_[i], sites_[j])) {
-          grown[i] = true;
+        const double max_chi2 = stands[i] || stands[j] ? kLeastChi2Apart : kHalvesChi2;
+        if (sites_[i].tracks > 0 && sites_[j].tracks > 0 &&
+            joined(sites_[i], sites_[j], max_chi2)) {
+          stands[i] = true;
         }
       }
-    }
-    for (std::size_t i = 0; i < sites_.size(); ++i) {
-      if (!grown[i] && !is_collision(sites_[i])) sites_[i].tracks = 0;
+      if (!stands[i]) sites_[i].tracks = 0;
     }
     std::erase_if(sites_, [](const Site& site) { return site.tracks == 0; });
   }

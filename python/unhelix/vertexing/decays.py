@@ -77,7 +77,7 @@ class DecaySearch:
         self._stiff = self.tracks["pt"] > STIFF_PT
 
     def find(self) -> Vertices:
-        """With the columns `log_odds` and `v0`. Light decays that do not point back are still in."""
+        """With the columns `log_odds` and `v0`. Light decays need not point back yet."""
         decays = self.grown(self.seeds(*self.pairs()))
         terms, pair = self.terms.of_grown(decays), decays["n_tracks"] == 2
         score = np.where(pair, decays["log_odds"], self.log_odds("grown", terms))

@@ -180,8 +180,8 @@ def _decay_section(histograms: Histograms) -> Section:
     plots += [
         Plot("The mass of every decay.", _drawn(plot_counts, histograms, "decay_mass")),
         Plot(
-            "Mass against the number of tracks. Searches for long-lived particles look in the upper "
-            "right, beyond 5 tracks and 10 GeV.",
+            "Mass against the number of tracks. Searches for long-lived particles look in the "
+            "upper right, beyond 5 tracks and 10 GeV.",
             _drawn(plot_density, histograms, "decay_mass_vs_tracks", cmap="viridis"),
         ),
         Plot(
@@ -193,8 +193,8 @@ def _decay_section(histograms: Histograms) -> Section:
     if kinds := _kinds(histograms):
         text += (
             " A true decay counts if two daughters are above the minimum pT, within |eta| < 3 and "
-            "left enough hits. A cascade through charm and beauty counts as one decay. It is found if "
-            "most tracks of a vertex are its daughters."
+            "left enough hits. A cascade through charm and beauty counts as one decay. It is "
+            "found if most tracks of a vertex are its daughters."
         )
         for kind, shown in kinds.items():
             table[f"efficiency, {shown}"] = histograms.rate(f"{kind}_efficiency_vs_r")

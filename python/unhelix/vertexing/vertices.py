@@ -108,7 +108,7 @@ def records(events: Sequence[Vertices]) -> "ak.Array":
 
 
 def variance_along(vectors: NDArray[Any], covariance: NDArray[Any]) -> NDArray[Any]:
-    """The variance of each product with one of the (3, n) `vectors`, given (n, 3, 3) covariances."""
+    """The variance along each of the (3, n) `vectors`, times its squared length."""
     # Not `einsum`, which computes with stray memory if n is 0, and so can trip ACTS's traps.
     return np.abs((vectors.T[:, :, None] * covariance * vectors.T[:, None, :]).sum(axis=(1, 2)))
 
