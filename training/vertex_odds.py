@@ -30,7 +30,7 @@ SAMPLES = (
 POINTING = (310, 3122, 22, signals.SCALAR)
 #: At most about this many pairs of one decay are trained on.
 PAIRS_A_DECAY = 4
-#: A decay to two muons counts as this many.
+#: A decay to two muons counts as this many, unless it lies among the collisions' own tracks.
 HEAVY_PAIR_WEIGHT = 20
 
 _PAIR = ["one", "chi2", "radius", "sigma_r", "near_beam", "on_beam", "most_on_beam", "sigma_z"]
@@ -77,7 +77,8 @@ def of_pairs(search, event, born):
     yield "pointing", back & (whole | ~true), terms, true
     yield "heavy_flavour", drawn & near, terms, true
     # A heavy pair with unseen daughters must be found too, and the sample has few heavy pairs.
-    repeats = (drawn & ~near) * np.where(whole & (code == signals.SCALAR), HEAVY_PAIR_WEIGHT, 1)
+    far = terms["far"] > 0
+    repeats = (drawn & ~near) * np.where(whole & (code == signals.SCALAR) & far, HEAVY_PAIR_WEIGHT, 1)
     yield "any", np.repeat(np.arange(len(pairs)), repeats), terms, true
 
 
@@ -99,7 +100,8 @@ def of_passes(search, event, born):
 
 
 def of_grown(search, event, born):
-    decays = search.grown(search.seeds(*search.pairs()))
+    seeds = search.seeds(*search.pairs())
+    decays = search.grown(seeds, search.offers(seeds), np.ones(len(search.tracks), bool))
     true = match_decays(decays, event.particle, born) >= 0
     yield "grown", decays["n_tracks"] > 2, search.terms.of_grown(decays), true
 

@@ -19,6 +19,10 @@ constexpr std::ptrdiff_t kLeastForWidth = 10;
 constexpr double kDecayReach = 3;
 /// A decay of charm or beauty leaves at most about this many tracks.
 constexpr std::size_t kMaxDecayTracks = 8;
+/// Tracks of several such decays also meet by chance, within this many mm of a collision that has
+/// so many times their number.
+constexpr double kSatelliteReach = 1;
+constexpr std::size_t kSatelliteRatio = 5;
 /// A vertex is one narrow jet if its summed pT is this share of the sum of their sizes.
 constexpr double kJetShare = 0.8;
 /// Collisions spread over about this many mm along the beam.
@@ -194,7 +198,9 @@ void drop_decays(Findings& found, double beam_width) {
     const bool off_beam = beside(fit) > kLeastChi2Apart, jet = small && is_jet(fit, found.lines);
     const auto is_parent = [&](const Fit& other) {
       if (std::abs(other.z - fit.z) > kDecayReach) return false;
-      if (other.members.size() > fit.members.size()) return off_beam || jet;
+      const bool satellite = small && std::abs(other.z - fit.z) < kSatelliteReach &&
+                             other.members.size() >= kSatelliteRatio * fit.members.size();
+      if (other.members.size() > fit.members.size()) return off_beam || jet || satellite;
       return off_beam && small && beside(other) < kLeastChi2Apart;
     };
     if (std::ranges::none_of(found.fits, is_parent)) kept.push_back(fit);

@@ -27,7 +27,7 @@ std::optional<Survey> survey(std::span<const std::vector<Line>> events, Isa isa)
 std::pair<Beam, Beam> guess_beam(const std::vector<Line>& lines, Isa isa);
 
 /// Drop the vertices close to a collision that are rather its charm or beauty: those that lie
-/// beside the beam, and those that are one narrow jet.
+/// beside the beam, those that are one narrow jet, and the smallest.
 void drop_decays(Findings& found, double beam_width);
 
 }  // namespace unhelix::vertexing

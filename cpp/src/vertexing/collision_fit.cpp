@@ -30,6 +30,9 @@ constexpr double kLeastChance = 0.4;
 /// The daughters of charm and beauty shift a collision by an amount that more tracks do not lessen.
 /// In telling two sites apart, this share of the variance of a typical track is added to each.
 constexpr double kSystematicShare = 0.1;
+/// With fewer collisions a unit than this, two sites close together are ever less likely to be two
+/// collisions. The chi2 that parts them then grows with the logarithm of that shortfall.
+constexpr double kCrowded = 0.3;
 /// Each half of a collision seems needless beside the other. So two sites that would both be
 /// dropped are joined up to this chi2.
 constexpr double kHalvesChi2 = 25;
@@ -49,6 +52,7 @@ struct Site {
   double time = std::numeric_limits<double>::quiet_NaN();
   double gain = 0;    ///< The log-likelihood that is won by sharing the tracks with it.
   double shares = 0;  ///< The sum of the tracks' chances in this step.
+  double crowd = 0;   ///< The collisions a mm that are expected around it.
   Fit fit{};
 };
 
@@ -237,16 +241,20 @@ class Search {
     }
   }
 
+  /// How many collisions a mm are expected around a site, from the sites beyond its neighbour.
+  double crowd_at(const Site& site) const {
+    const double reach = kCrowdReach * unit_;
+    const auto sites = std::ranges::count_if(sites_, [&](const Site& other) {
+      return std::abs(other.place[2] - site.place[2]) < reach;
+    });
+    return (std::max(double(sites) - 2, 0.) + kLeastCrowd) / (2 * reach);
+  }
+
   /// Whether a site's gain pays for the choice of its place, given the collisions around it.
   bool is_collision(const Site& site) const {
-    const double reach = kCrowdReach * unit_;
-    const auto others = std::ranges::count_if(sites_, [&](const Site& other) {
-      return &other != &site && std::abs(other.place[2] - site.place[2]) < reach;
-    });
-    const double per_mm = (std::max(double(others) - 1, 0.) + kLeastCrowd) / (2 * reach);
     const double spread = std::abs(determinant(site.fit.covariance(beam_.width)));
     const double off = (square(site.place[0]) + square(site.place[1])) / square(beam_.width);
-    double expected = per_mm * std::sqrt(2 * std::numbers::pi * spread) / square(beam_.width);
+    double expected = site.crowd * std::sqrt(2 * std::numbers::pi * spread) / square(beam_.width);
     if (site.fit.time_information > 0) {
       expected *=
           std::min(std::sqrt(2 * std::numbers::pi / site.fit.time_information) / duration_, 1.);
@@ -260,7 +268,7 @@ class Search {
     const Vector<3> apart = b.place - a.place;
     const Matrix<3, 3> own = inflation(a) * a.fit.covariance(beam_.width);
     const Vector<3> pull = inverse(own + inflation(b) * b.fit.covariance(beam_.width)) * apart;
-    double chi2 = dot(apart, pull);
+    double chi2 = dot(apart, pull) / (1 + std::max(std::log(kCrowded / (a.crowd * unit_)), 0.));
     const bool timed = a.fit.time_information > 0 && b.fit.time_information > 0;
     if (timed) {
       chi2 += square(a.time - b.time) /
@@ -278,6 +286,7 @@ class Search {
   /// Join the sites that rest on one collision, and drop those that rest on none.
   void thin_out() {
     std::vector<bool> stands;
+    for (Site& site : sites_) site.crowd = crowd_at(site);
     for (const Site& site : sites_) stands.push_back(is_collision(site));
     const std::size_t reach = beam_.width > kNarrowWidth || duration_ > 0 ? kMaxNeighbours : 2;
     for (std::size_t i = 0; i < sites_.size(); ++i) {

@@ -15,7 +15,9 @@ from unhelix.vertexing.vertices import Vertices, concatenated
 
 #: The tracks of a cascade miss its first vertex by about this many mm, as one sigma.
 BLUR = 0.5
-#: With that blur, they pass it within this chi2.
+#: Those of a vertex that is too heavy for a hadron are mostly from there, and miss it by this much.
+CORE_BLUR = 0.1
+#: With the first blur, they pass it within this chi2.
 MAX_CHI2 = 40.0
 #: A cascade lies at least this many blurs from the beam. Nearer, it cannot be told from the charm
 #: and beauty of a collision.
@@ -109,9 +111,11 @@ def _is_heavy(momenta: NDArray[np.float64]) -> bool:
 def _fitted(
     search: DecaySearch, decays: Vertices, groups: list[NDArray[np.intp]], seeds: list[int]
 ) -> Vertices:
-    # A vertex that is too heavy for a hadron is the first of its cascade, and stays sharp.
     sharp = (decays["n_sharp"] * (decays["mass"] > HEAVIEST_HADRON))[seeds]
-    blurs = [BLUR * (np.arange(len(group)) >= n) for group, n in zip(groups, sharp, strict=True)]
+    blurs = [
+        np.where(np.arange(len(group)) < n, CORE_BLUR, BLUR)
+        for group, n in zip(groups, sharp, strict=True)
+    ]
     offsets = np.cumsum([0, *map(len, groups)])
     starts = decays.positions[seeds].ravel()
     fitted = search.fit.groups(offsets, np.concatenate(groups), starts, np.concatenate(blurs))

@@ -11,7 +11,7 @@ from unhelix.vertexing import odds
 from unhelix.vertexing.decay_fit import DecayFit
 from unhelix.vertexing.terms import Terms
 from unhelix.vertexing.tracks import Floats
-from unhelix.vertexing.vertices import Columns, Vertices
+from unhelix.vertexing.vertices import Columns, Vertices, concatenated
 
 #: The greatest chi2 of a pair where its circles cross, and once it is fitted.
 MAX_ROUGH_CHI2, MAX_CHI2 = 25.0, 20.0
@@ -78,41 +78,61 @@ class DecaySearch:
 
     def find(self) -> Vertices:
         """With the columns `log_odds` and `v0`. Light decays need not point back yet."""
-        decays = self.grown(self.seeds(*self.pairs()))
+        seeds = self.seeds(*self.pairs())
+        offers, free = self.offers(seeds), np.ones(len(self.tracks), bool)
+        decays, kept = self._judged(self.grown(seeds, offers, free))
+        if kept.all():
+            return decays.without("seed")
+        # What the rejected ones took goes back to the other seeds. Their own may stand as pairs.
+        free[decays.where(kept)["tracks"]] = False
+        stripped = np.isin(offers["seed"], decays["seed"])
+        offers = {name: column[~stripped] for name, column in offers.items()}
+        more, also = self._judged(self.grown(seeds, offers, free))
+        return concatenated([decays.where(kept), more.where(also)]).without("seed")
+
+    def _judged(self, decays: Vertices) -> tuple[Vertices, NDArray[np.bool_]]:
+        """Grown seeds with their own `log_odds`, and which of them are decays."""
         terms, pair = self.terms.of_grown(decays), decays["n_tracks"] == 2
         score = np.where(pair, decays["log_odds"], self.log_odds("grown", terms))
         kept = pair | (score > odds.log_odds_of(self.settings.min_probability))
-        kept &= self.terms.significance(decays) > LEAST_SIGNIFICANCE
-        return decays.with_columns({"log_odds": score}).without("evidence").where(kept)
+        kept &= terms["flight"] > np.log(LEAST_SIGNIFICANCE)
+        return decays.with_columns({"log_odds": score}).without("evidence"), kept
 
-    def grown(self, seeds: Vertices) -> Vertices:
-        """The seeds that stand, with the tracks that they took and the `evidence` of those."""
+    def offers(self, seeds: Vertices) -> Columns:
+        """Each `track` that a `seed` may take, its log-odds to belong there, and its `evidence`."""
         passes, terms = self.passes(seeds)
         near = self.fit.is_heavy_flavour(seeds)[passes["vertex"]]
         belongs = np.where(near, *(self.log_odds(k, terms) for k in ("joins_near", "joins_far")))
-        offers = np.flatnonzero(belongs > LEAST_OFFER)
-        seed, track, belongs = passes["vertex"][offers], passes["track"][offers], belongs[offers]
-        evidence = np.minimum(np.logaddexp(0, belongs), MAX_EVIDENCE)
+        # A track that suits a collision is no evidence: any pair beside a collision has many such.
+        evidence = np.minimum(np.logaddexp(0, belongs), MAX_EVIDENCE) * (1 - terms["on_beam"]) ** 2
+        found = {"seed": passes["vertex"], "track": passes["track"], "log_odds": belongs}
+        return {k: v[belongs > LEAST_OFFER] for k, v in (found | {"evidence": evidence}).items()}
 
+    def grown(self, seeds: Vertices, offers: Columns, free: NDArray[np.bool_]) -> Vertices:
+        """The seeds that stand, with the `free` tracks that they took, and their `evidence`."""
+        pairs = seeds["tracks"].reshape(-1, 2)
+        available = free[pairs].all(axis=1)
+        open_ = available[offers["seed"]] & free[offers["track"]]
+        offers = {name: column[open_] for name, column in offers.items()}
         # A track goes to the seed that promises most.
-        promise = np.bincount(seed, evidence, len(seeds)) - seeds["needed"]
-        order = np.argsort(-promise, kind="stable")
-        rank = np.argsort(order)[seed]
-        offers = np.lexsort((-belongs, rank))
+        promise = np.bincount(offers["seed"], offers["evidence"], len(seeds)) - seeds["needed"]
+        order = np.argsort(np.where(available, -promise, np.inf), kind="stable")
+        rank, order = np.argsort(order)[offers["seed"]], order[: available.sum()]
+        turn = np.lexsort((-offers["log_odds"], rank))
         grown = kernel.grow(
             *self.fit.inputs,
-            seeds["tracks"].reshape(-1, 2)[order].ravel(),
+            pairs[order].ravel(),
             seeds.positions[order].ravel(),
-            np.searchsorted(rank[offers], np.arange(len(seeds) + 1)),
-            track[offers],
-            evidence[offers],
+            np.searchsorted(rank[turn], np.arange(len(order) + 1)),
+            offers["track"][turn],
+            offers["evidence"][turn],
             seeds["needed"][order],
             MAX_ADDED_CHI2,
         )
         decays, rows = self.fit.described(grown), order[grown["seeds"]]
         v0 = seeds["v0"][rows] & (decays["n_tracks"] == 2)
-        columns = {"log_odds": seeds["log_odds"][rows], "evidence": grown["evidence"], "v0": v0}
-        return decays.with_columns(columns)
+        columns = {"log_odds": seeds["log_odds"][rows], "evidence": grown["evidence"]}
+        return decays.with_columns(columns | {"v0": v0, "seed": rows})
 
     def log_odds(self, question: str, terms: Columns) -> Floats:
         return odds.log_odds(self.weights[question], terms)
