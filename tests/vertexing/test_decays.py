@@ -236,6 +236,17 @@ def test_a_cascade_is_one_vertex_and_leaves_a_k0s_alone(vertexer):
     assert k0s.pdg == 310
 
 
+def test_two_heavy_decays_in_line_stay_two(vertexer):
+    rng = np.random.default_rng(12)
+    jets = np.repeat([[9.0, 0, 0], [0, 4, 3]], 4, axis=0)
+    parts = [
+        toy.tracks_from(place, jets + rng.normal(0, 0.2, (8, 3)), (-1) ** np.arange(8), rng)
+        for place in ([10, 5, 20], [30, 5, 20])
+    ]
+    found = vertexer.decays(with_collision(rng, *parts))
+    assert sorted(found.x) == pytest.approx([10, 30], abs=0.3)
+
+
 def test_a_cosmic_ray_is_marked_and_makes_no_decay(vertexer):
     rng = np.random.default_rng(10)
     ray = toy.tracks_from([80, 5, 30], [[1, -9, 2], [-1, 9, -2]], [1, -1], rng)

@@ -76,7 +76,7 @@ def _gathered(search: DecaySearch, decays: Vertices, rows: NDArray[np.intp]) -> 
         others = others[
             (others >= 0) & (2 * counts >= decays["n_tracks"][others]) & ~decays["v0"][others]
         ]
-        others = others[~gone[others] & ~_two_pairs(decays, row, others)]
+        others = others[~gone[others] & ~_are_rivals(decays, row, others)]
         parts = [decays.tracks_of(each) for each in (row, *others)]
         members = np.concatenate([*parts, track[loose]])
         if len(members) < max(LEAST_TRACKS, len(parts[0]) + 1):
@@ -96,9 +96,14 @@ def _gathered(search: DecaySearch, decays: Vertices, rows: NDArray[np.intp]) -> 
     )
 
 
-def _two_pairs(decays: Vertices, row: int, others: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Two pairs that each point back are two decays that happen to lie close together."""
-    return decays["whole_pair"][others] & decays["whole_pair"][row]
+def _are_rivals(decays: Vertices, row: int, others: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Which are decays of other particles, whose tracks only happen to pass this one.
+
+    So are two pairs that each point back, and two distant vertices that are too heavy for hadrons.
+    """
+    apart = np.linalg.norm(decays.positions[others] - decays.positions[row], axis=1)
+    heavy = (decays["mass"][others] > HEAVIEST_HADRON) & (apart > LEAST_BLURS * BLUR)
+    return np.asarray(heavy | (decays["whole_pair"][others] & decays["whole_pair"][row]))
 
 
 def _is_heavy(momenta: NDArray[np.float64]) -> bool:
