@@ -86,7 +86,7 @@ class EventSettings(Settings):
         0.0, "Gaussian shift of each module in its plane", unit="mm", within=(0, 5)
     )
     time_resolution: float | None = setting(
-        None, "every hit also measures its time, with this error", unit="ns", within=(0.001, 25)
+        None, "hits also measure their time, with this error", unit="ns", within=(0.001, 25)
     )
 
     def __post_init__(self) -> None:
@@ -161,6 +161,9 @@ class ChainSettings(EventSettings):
         "where our seeds come from: triplets of hits, or the paper's scan of trial helices",
         choices=("triplets", "scan"),
     )
+    max_t0: float | None = setting(
+        None, "drop hits and tracks that are further out of time", unit="ns", within=(0, 1e9)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -178,10 +181,13 @@ class ChainSettings(EventSettings):
         if self.seeder != "helix" and (self.displaced or self.tracking == "fast"):
             need = "displaced" if self.displaced else "tracking = 'fast'"
             raise InputError(f"{need} needs seeder = 'helix', got {self.seeder!r}")
-        if self.seeder != "helix" and self.method != SeederSettings.method:
-            raise InputError(
-                f"method = {self.method!r} needs seeder = 'helix', got {self.seeder!r}"
-            )
+        for name in ("method", "max_t0"):
+            if self.seeder != "helix" and (value := getattr(self, name)) != getattr(
+                SeederSettings, name
+            ):
+                raise InputError(f"{name} = {value!r} needs seeder = 'helix', got {self.seeder!r}")
+        if self.max_t0 is not None and self.time_resolution is None:
+            raise InputError(f"max_t0 = {self.max_t0} ns needs timed hits: give time_resolution")
         if self.least_simulated_pt > self.min_pt:
             raise InputError(
                 f"particle_min_pt must not exceed the min_pt of {self.min_pt} GeV, down to which "

@@ -95,7 +95,7 @@ def test_hits_are_lost_and_added_at_the_stated_rates(geometry):
     )
 
 
-def test_every_measurement_has_the_time_of_its_hit_within_the_resolution(geometry, field):
+def test_pixels_and_short_strips_have_the_time_of_their_hit_within_the_resolution(geometry, field):
     s, pulls = makeSequencer(1), {}
     addSimulation(s, geometry, field, EventSettings(**GUN, time_resolution=0.03))
 
@@ -109,7 +109,9 @@ def test_every_measurement_has_the_time_of_its_hit_within_the_resolution(geometr
     handles = truth_handles(stage)
     s.addAlgorithm(stage)
     s.runOnce()
-    assert [np.std(each) for each in pulls.values()] == pytest.approx([1] * 9, abs=0.15)
+    assert [np.std(each) for volume, each in pulls.items() if volume < 28] == pytest.approx(
+        [1] * 6, abs=0.15
+    )
 
 
 def test_measurements_are_off_by_the_shift_of_their_module(geometry, field):

@@ -13,6 +13,7 @@ from unhelix.acts.chain.links import LinkReader
 from unhelix.acts.chain.truth import Truth
 from unhelix.acts.settings import ChainSettings
 from unhelix.acts.stages.handles import Columns, eventColumn, readHandle, tableColumns
+from unhelix.acts.stages.measurements import timeColumns
 from unhelix.acts.stages.spacepoints import coordinates
 from unhelix.acts.stages.vertexing import IMPACTS, perigeeColumns, readVertices
 from unhelix.acts.tables import readCandidates, trackMeasurements, trackTableOf
@@ -29,6 +30,8 @@ Indices = NDArray[np.int64]
 MATCHING_RATIO = 0.5
 #: A pT is hardly measured if its error at the threshold is this share of it.
 ROUGH_PT = 0.2
+#: The columns that tracks get from timed hits, in ns.
+T0 = ("t0", "sigma_t0")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Event:
     track_hits: Indices  #: the same without the CKF's outliers: `n_hits` of them for each track
     measurements: Columns  #: those of `Truth`
     #: x, y, z, particle and first measurement of the space points that the seeder was given.
+    #: Timed ones also have t and sigma_t.
     points: Columns
     candidates: Candidates | None  #: the helix seeder's, with hits that index `points`
     filter: Columns | None = None  #: the cluster filter's decisions
@@ -87,6 +91,19 @@ def kalmanTracks(container: Any, table: Any) -> tuple[Columns, Indices, Indices]
         "particle": eventColumn(table, "majority_particle_id").astype(np.int64),
     }
     return columns, *trackMeasurements(table)
+
+
+def _kalmanTimes(container: Any) -> Columns:
+    time = np.array(container.parameters).reshape(-1, 6)[:, 5]
+    variance = np.array(container.covariance).reshape(-1, 6, 6)[:, 5, 5]
+    return dict(
+        zip(T0, np.stack([time, np.sqrt(np.abs(variance))]) / acts.UnitConstants.ns, strict=True)
+    )
+
+
+def _known(times: NDArray[Any] | None, count: int) -> NDArray[np.float32]:
+    """An event in which no point has a time still has the columns that the others have."""
+    return np.full(count, np.nan if times is None else times, np.float32)
 
 
 def _outliers(container: Any, offsets: Indices) -> NDArray[np.bool_]:
@@ -173,7 +190,7 @@ class EventReader:
             kinds |= dict.fromkeys((IMPACTS, *TREES[: 1 + settings.displaced]), table)
         self._handles = {key: readHandle(stage, kind, prefix + key) for key, kind in kinds.items()}
         self._links = LinkReader(stage, s, f"{prefix}spacepoints")
-        self._min_pt = settings.min_pt
+        self._min_pt, self._timed = settings.min_pt, settings.time_resolution is not None
 
     def __call__(self, context: Any, truth: Truth) -> Event:
         board = {key: handle(context.eventStore) for key, handle in self._handles.items()}
@@ -181,6 +198,9 @@ class EventReader:
         xyz = zip("xyz", coordinates(board["spacepoints"]), strict=True)
         points: Columns = {name: np.array(view, np.float32) for name, view in xyz}
         points["measurement"] = links[:, 0]
+        if self._timed:
+            times = timeColumns(board["spacepoints"]) if len(links) else {}
+            points |= {name: _known(times.get(name), len(links)) for name in ("t", "sigma_t")}
         points["particle"] = owners = truth.particle_of(links)
         counts = np.bincount(owners[owners >= 0], minlength=len(truth.particles["pt"]))
 
@@ -194,11 +214,15 @@ class EventReader:
                 fitted, masses = readCandidates(table), table["fit_mass"].to_numpy()
             tracks, offsets, measurements = fittedTracks(fitted, links, truth)
             tracks["fit_mass"] = masses.astype(float)
+            if self._timed:
+                tracks |= {name: _known(getattr(fitted, name), len(fitted)) for name in T0}
             outliers = np.zeros(len(measurements), dtype=bool)
         else:
             table = board["track_table"].as_table()
             tracks, offsets, measurements = kalmanTracks(board["ambi_tracks"], table)
             tracks |= _inherited(candidates, links, offsets, measurements)
+            if self._timed:
+                tracks |= _kalmanTimes(board["ambi_tracks"])
             hypotheses = (track.particleHypothesis for track in board["ambi_tracks"])
             tracks["fit_mass"] = np.array([each.mass for each in hypotheses], dtype=float)
             outliers = _outliers(board["ambi_tracks"], offsets)

@@ -97,7 +97,8 @@ def _digitization(trackingGeometry: Any, settings: EventSettings) -> Any:
     built = builtDetectorOf(trackingGeometry)
     resolutions: dict[Any, Any] = built.resolutions() if built else oddResolutions()
     time = settings.time_resolution and settings.time_resolution * acts.UnitConstants.ns
-    return gaussianSmearing({ids: (*sigmas, time) for ids, sigmas in resolutions.items()})
+    # ACTS makes no stereo point of strips that measure a time, so single strips get none.
+    return gaussianSmearing({ids: (u, v, v and time) for ids, (u, v) in resolutions.items()})
 
 
 def _leastMomentum(settings: EventSettings) -> float:

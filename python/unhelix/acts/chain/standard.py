@@ -137,7 +137,7 @@ class Chain:
         """Returns the keys of the tracks, as `addDedxPid` names them but without the prefix."""
         settings, detector = self.settings, (self.geometry, self.field)
         common: dict[str, Any] = {"minPt": settings.min_pt, "prefix": prefix}
-        finder: dict[str, Any] = {"displaced": settings.displaced, "method": settings.method}
+        finder = {name: getattr(settings, name) for name in ("displaced", "method", "max_t0")}
         if settings.tracking == "fast":
             common["outputTracks"] = f"{prefix}tracks" if container else None
             addHelixTracking(s, *detector, **finder, **common)

@@ -17,8 +17,8 @@ from unhelix.acts.stages.simulated import MeasuredHits, addSimulationTables
 
 @dataclass(frozen=True)
 class Truth:
-    #: pdg, charge, pt, eta, phi, vx, vy, vz, n_measurements, and `displaced` for the daughters of
-    #: the long-lived particles that the event source added. Then `collision`, from 1, and its
+    #: pdg, charge, pt, eta, phi, vx, vy, vz, vt, n_measurements, and `displaced` for the daughters
+    #: of the long-lived particles that the event source added. Then `collision`, from 1, and its
     #: place collision_x, _y and _z; `parent_pdg` of the last ancestor that flew, or 0; `parent`, a
     #: number that its daughters share, or -1; and `strange` if it is a neutral kaon or a hyperon.
     #: `ancestor` and `ancestor_pdg` look through charm, beauty and taus, to the head of a cascade.
@@ -75,6 +75,7 @@ def _particles(table: Any) -> Columns:
         "eta": np.arcsinh(pz / np.maximum(pt, 1e-9)),
         "phi": np.arctan2(py, px),
         **{name: eventColumn(table, name).astype(float) for name in ("charge", "vx", "vy", "vz")},
+        "vt": eventColumn(table, "time") / np.float64(acts.UnitConstants.ns),
         "collision": eventColumn(table, "vertex_primary").astype(np.int32),
         "displaced": is_long_lived & eventColumn(table, "primary"),
     }

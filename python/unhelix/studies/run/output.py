@@ -41,16 +41,17 @@ def _rows(event: "Event", seed: int) -> Arrays:
 def _hit_rows(event: "Event") -> Arrays:
     """A row for each measurement. A space point stands in that of its first; other rows are NaN."""
     count, rows = len(event.measurements["particle"]), event.points["measurement"]
+    measured = [name for name in ("x", "y", "z", "t", "sigma_t") if name in event.points]
     hits: Arrays = {
         "event_id": np.full(count, event.number, np.uint64),
         "hit_id": np.arange(count, dtype=np.uint64),
-        **{axis: np.full(count, np.nan, np.float32) for axis in "xyz"},
+        **{name: np.full(count, np.nan, np.float32) for name in measured},
         "volume_id": event.measurements["volume"].astype(np.int32),
         "layer_id": event.measurements["layer"].astype(np.int32),
         "particle_id": event.measurements["particle"].astype(np.int64),
     }
-    for axis in "xyz":
-        hits[axis][rows] = event.points[axis]
+    for name in measured:
+        hits[name][rows] = event.points[name]
     hits["particle_id"][rows] = event.points["particle"]
     return hits
 

@@ -17,6 +17,7 @@ from unhelix.seeding.sections import (
     timing_section,
     tracking_sections,
 )
+from unhelix.studies.run import times
 from unhelix.validation import (
     LEAST_DISPLACED,
     Histograms,
@@ -100,6 +101,8 @@ def fill(histograms: Histograms, event: "Event", settings: ChainSettings) -> Non
         for name, rows in subsets.items():
             column = (eta_axis(max_eta), particles["eta"][rows])
             histograms.fill_rate(f"{prefix}{name}_vs_eta", column, matching.found[rows])
+    if settings.time_resolution:
+        times.fill(histograms, event, threshold)
     histograms.count("events")
     histograms.count("space_points", len(event.points["x"]))
     for feature in _features(settings):
@@ -163,6 +166,8 @@ def summary(
         | ({"least_hits": settings.min_hits} if settings.min_hits else {}),
         **_stage_summary(histograms, ""),
     }
+    if settings.time_resolution:
+        times.add_to_summary(histograms, figures)
     if settings.seeder == "helix":
         figures["seeding"] = _stage_summary(histograms, "seed_")
         figures["seeding"]["searches_capped"] = counts.total("searches_capped")
@@ -203,7 +208,7 @@ def headline(summary: Mapping[str, Any]) -> dict[str, str]:
                 table[f"{stage} {label}"] = str(Rate(counts["passed"], counts["total"]))
     if capped := summary.get("seeding", {}).get("searches_capped"):
         table["searches cut short by the cap"] = f"{capped}: tracks may be lost in dense jets"
-    table |= resolution_table(summary)
+    table |= resolution_table(summary) | times.headline(summary)
     if summary.get("pixel_clusters_dropped") is not None:
         table["pixel clusters dropped"] = f"{summary['pixel_clusters_dropped']:.1%}"
     table |= vertex_report.headline(summary)
@@ -234,6 +239,7 @@ def simulated(s: ChainSettings, events: int) -> dict[str, str]:
         "the cluster filter": s.filter,
         f"{s.seeder} seeding above {s.min_pt:g} GeV": True,
         "seeds from the scan of trial helices": s.method == "scan",
+        f"|t0| below {s.max_t0} ns": s.max_t0 is not None,
         "a displaced search": s.displaced,
         "unhelix's fit" if s.tracking == "fast" else "ACTS's combinatorial Kalman filter": True,
         "dE/dx": s.pid,
@@ -283,6 +289,8 @@ def sections(
             max_eta=settings.acceptance.max_eta,
         ),
     ]
+    if settings.time_resolution:
+        report.append(times.section(histograms, figures))
     report += vertex_report.sections(histograms)
     for feature in _features(settings):
         report += feature.sections(histograms, figures["timing"]["seconds_per_event"])
