@@ -10,7 +10,7 @@ import platform
 import warnings
 from pathlib import Path
 
-from benchmarks.seeding.contest import arrays, displaced, jets, prompt, scaling
+from benchmarks.seeding.contest import arrays, displaced, jets, methods, prompt, scaling
 from benchmarks.seeding.contest.race import keep_freed_memory
 from unhelix._core import supported_isas
 
@@ -29,6 +29,10 @@ PARTS = {
     "displaced-arrays": (displaced.on_plain_points, 6),
     "displaced": (displaced.on_geant4, 6),
     "displaced-fatras": (displaced.on_fatras, 5),
+    "methods": (methods.on_arrays, 6),
+    "methods-race": (methods.on_geant4, 6),
+    "methods-fatras": (methods.on_fatras, 20),
+    "far": (methods.far, 6),
     "pileup": (scaling.pileup, 2),
     "memory": (scaling.memory, 1),
     "threads": (scaling.threads, 4),

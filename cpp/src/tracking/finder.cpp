@@ -94,7 +94,7 @@ void Finder::set_resolutions(float spread) {
 
 void Finder::iterate(std::size_t number) {
   const Iteration& iteration = plans_.iterations[number];
-  if (iteration.runs_on == (index_.crowded() ? RunsOn::uncrowded : RunsOn::crowded)) return;
+  if (iteration.runs_on == RunsOn::uncrowded && index_.crowded()) return;
   if (std::exchange(has_claims_, true)) {
     dispatch(config_.isa, [&](auto isa) { drop_claimed<isa()>(geometry_, index_); });
   }
@@ -110,7 +110,8 @@ void Finder::iterate(std::size_t number) {
   }
   if (config_.method == Seeder::Method::scan) {
     scan_.run(
-        layout.present, [&] { return search_in(geometry_, iteration); },
+        layout.present,
+        [&](bool slid) { return search_in(slid ? slid_geometry_ : geometry_, iteration); },
         [&] { resolver_.resolve_sure(); });
   } else {
     const auto steps = plans_.steps(number, layout);

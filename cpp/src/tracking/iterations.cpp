@@ -58,7 +58,7 @@ constexpr IterationRules kFar = [] {
   IterationRules rules = kNear;
   rules.starts_late = true;
   rules.max_eta = 2.1f;
-  rules.least_yield = 3.3e-3f;
+  rules.least_yield = 2.4e-3f;
   return rules;
 }();
 
@@ -76,9 +76,7 @@ constexpr float kNearMaxZ0 = 270;
 constexpr float kFarMaxD0 = 300;
 /// The displaced search reaches this |z0|, in mm.
 constexpr float kFarMaxZ0 = 500;
-/// A crowded event is searched up to this |d0| first, in mm, which is far cheaper.
-constexpr float kCommonMaxD0 = 220;
-/// Very soft or very distant displaced tracks are worth this share of the usual work.
+/// Very soft displaced tracks are worth this share of the usual work.
 constexpr float kRareWorth = 0.05f;
 
 }  // namespace
@@ -106,20 +104,18 @@ std::vector<Iteration> plan_iterations(const Geometry& geometry, const Seeder::C
   const auto near = [&](float k) {
     iterations.push_back({kNear, 0, k, std::max(kNearMaxD0, max_d0), std::max(kNearMaxZ0, max_z0)});
   };
-  const auto far = [&](float k, float d0, RunsOn runs_on, float worth) {
-    iterations.push_back({kFar, 0, k, std::max(d0, max_d0), std::max(kFarMaxZ0, max_z0), runs_on});
+  const auto far = [&](float k, float worth) {
+    iterations.push_back({kFar, 0, k, std::max(kFarMaxD0, max_d0), std::max(kFarMaxZ0, max_z0)});
     iterations.back().least_yield /= worth;
   };
   // Curling tracks must be seeded near the beam, where stiffer displaced ones may have no hits.
   const bool curling = wanted > kCurlingCurvature;
   const float k = curling ? kCurlingCurvature / kCurvatureRatio : wanted;
   near(k);
-  far(k, kFarMaxD0, RunsOn::uncrowded, 1);
-  far(k, kCommonMaxD0, RunsOn::crowded, 1);
-  far(k, kFarMaxD0, RunsOn::crowded, kRareWorth);
+  far(k, 1);
   if (curling) {
     near(wanted);
-    far(wanted, kFarMaxD0, RunsOn::all, kRareWorth);
+    far(wanted, kRareWorth);
   }
   return iterations;
 }

@@ -44,7 +44,7 @@ struct IterationRules {
 };
 
 /// The events that an iteration is run on. See `tuning::kCrowdedOccupancy`.
-enum class RunsOn { all, uncrowded, crowded };
+enum class RunsOn { all, uncrowded };
 
 /// The helices that one iteration looks for among the remaining hits, and its rules.
 struct Iteration : IterationRules {

@@ -16,7 +16,7 @@ from unhelix.validation.plots import Axes
 MOST_TRACKS = 150
 #: The showpiece is one of so many tracks, and so many mm of its peak's length cost it one hit.
 _SHORTLIST, _MM_A_HIT = 200, 3.0
-_GREY, _RED = "#aab2bd", "#d62728"
+GREY, RED = "#aab2bd", "#d62728"
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def plot_event(event: EventView, view: str, ax: Axes) -> None:
     across = (event.x, event.y) if view == "xy" else (event.z, np.hypot(event.x, event.y))
     points = np.column_stack(across)
     size = np.clip(250 / np.sqrt(len(points) + 1), 1, 4)
-    ax.plot(*across, ".", color=_GREY, markersize=size, markeredgewidth=0, zorder=1)
+    ax.plot(*across, ".", color=GREY, markersize=size, markeredgewidth=0, zorder=1)
     paths = [points[event.hits_of(track)] for track in event.shown()]
     shade = np.linspace(0.5, 1, len(paths))
     ax.add_collection(LineCollection(paths, array=shade, cmap="GnBu", clim=(0, 1), linewidths=0.7))
@@ -91,8 +91,8 @@ def _highlight(ax: Axes, u: NDArray[Any], v: NDArray[Any], own: NDArray[Any], pa
     half = max(np.ptp(u[own]), np.ptp(v[own])) / 2 + pad
     u0, v0 = ((each[own].min() + each[own].max()) / 2 for each in (u, v))
     near = (np.abs(u - u0) < half) & (np.abs(v - v0) < half)
-    ax.plot(u[near], v[near], ".", color=_GREY, markersize=2, markeredgewidth=0)
-    ax.plot(u[own], v[own], "o", color=_RED, markersize=5, alpha=0.7, label=f"its {own.size} hits")
+    ax.plot(u[near], v[near], ".", color=GREY, markersize=2, markeredgewidth=0)
+    ax.plot(u[own], v[own], "o", color=RED, markersize=5, alpha=0.7, label=f"its {own.size} hits")
     ax.set(xlim=(u0 - half, u0 + half), ylim=(v0 - half, v0 + half))
     ax.legend(
         loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0, borderaxespad=0.1

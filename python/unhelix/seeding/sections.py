@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from unhelix.seeding.display import EventView, plot_event, plot_helix, plot_unraveled
 from unhelix.seeding.histograms import PULLS, QUALITY, Columns, tracking_summary
+from unhelix.seeding.trial import plot_trial
 from unhelix.validation.histograms import Histograms
 from unhelix.validation.matching import MAX_ETA
 from unhelix.validation.plots import Axes, log_scale, plot_counts, plot_rate, plot_width
@@ -195,6 +196,12 @@ def event_section(
                 "The helix becomes a peak",
                 partial(plot_unraveled, event, track),
                 (4.5, 4.3),
+            ),
+            Plot(
+                "The scan's trial at that helix: the event's hits in a narrow cell of η and z0, "
+                "each turned back about the beam. The track is the red peak",
+                partial(plot_trial, event, track),
+                (8.6, 2.4),
             ),
         ]
     text = f"{len(x)} space points and {len(offsets) - 1} track candidates. {event.legend()}"

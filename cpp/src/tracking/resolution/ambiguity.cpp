@@ -1,6 +1,7 @@
 #include "tracking/resolution/ambiguity.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "tracking/momentum.hpp"
 #include "tracking/resolution/duplicates.hpp"
@@ -127,7 +128,9 @@ void AmbiguityResolver::resolve_sure() {
   for (int number = 0; number < std::ssize(workers_); ++number) {
     const auto& candidates = workers_[number].candidates;
     for (std::size_t& i = seen_[number]; i < candidates.size(); ++i) {
-      Entry entry{candidates[i].score, 0, number, std::int32_t(i)};
+      // The same hits can be found twice, with the same score but another curvature.
+      Entry entry{candidates[i].score, std::bit_cast<std::uint32_t>(candidates[i].curvature),
+                  number, std::int32_t(i)};
       for (const auto& hit : hits_of(entry)) entry.hash = 31 * entry.hash + hit.slot;
       (is_sure(candidates[i], hurried) ? sure_ : waiting_).push_back(entry);
     }

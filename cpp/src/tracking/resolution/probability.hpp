@@ -60,6 +60,8 @@ inline constexpr std::array kInputs{
                                 std::min(std::abs(t.curvature) / t.iteration->max_curvature, 1.5f)),
     UNHELIX_INPUT(trimmed, std::min(t.trimmed, 4) / 2.f),
     UNHELIX_INPUT(starts_late, t.iteration->starts_late),
+    UNHELIX_INPUT(far_out, t.iteration->starts_late * 2 *
+                               std::min(std::abs(t.d0) / t.iteration->max_d0, 1.f)),
     UNHELIX_INPUT(displaced, !t.iteration->from_beam),
     UNHELIX_INPUT(score_per_layer, std::min(t.score / float(t.layers + t.trimmed - 2), 8.f) / 4),
     UNHELIX_INPUT(seed_score, std::min(t.seed_score, 10.f) / 5),

@@ -29,7 +29,8 @@ struct Rings {
 
   std::vector<Block> blocks;  ///< Row after row.
 
-  // The hits behind the bits, sorted into buckets of azimuth. Only layers that seed have them.
+  // The hits behind the bits, sorted into buckets of azimuth. Only layers that seed have them. The
+  // first buckets are repeated at the end, so that no window need wrap around.
   int bucket_shift = 0;                    ///< An azimuth's bucket is its bits above this one.
   std::vector<std::int32_t> bucket_begin;  ///< The first of each bucket's `keys`.
   std::vector<std::int32_t> keys;          ///< A hit's row times `kTurn`, plus its azimuth.

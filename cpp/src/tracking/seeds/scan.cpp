@@ -32,22 +32,23 @@ std::vector<LayerSet> voting_layers(const HitIndex& index, const LayerSet& all) 
 
 }  // namespace
 
-void Scan::run(const LayerSet& present, const std::function<Search()>& search,
+void Scan::run(const LayerSet& present, const std::function<Search(bool slid)>& search,
                const std::function<void()>& resolve) {
-  const std::vector<LayerSet> sets = voting_layers(search().index, present);
-  for (const ScanStep& step : scan_steps(search().iteration)) {
-    const Search now = search();
+  const std::vector<LayerSet> sets = voting_layers(search(false).index, present);
+  for (const ScanStep& step : scan_steps(search(false).iteration)) {
+    const Search now = search(false), slid = search(true);
     for (const LayerSet& layers : sets) {
       const auto plan = plans_.get(now, {now, step, layers});
       for (const ScanBand& band : *plan) {
-        scan(now, {band, 1}, resolve);
-        if (band.mirrored) scan(now, {band, -1}, resolve);
+        scan(now, slid, {band, 1}, resolve);
+        if (band.mirrored) scan(now, slid, {band, -1}, resolve);
       }
     }
   }
 }
 
-void Scan::scan(const Search& search, SidedBand sided, const std::function<void()>& resolve) {
+void Scan::scan(const Search& search, const Search& slid_search, SidedBand sided,
+                const std::function<void()>& resolve) {
   const ScanBand& band = sided.band;
   const auto in_parallel = [&](std::size_t tasks, auto&& work) {
     team_.run(tasks, [&](std::size_t i, int member) {
@@ -62,11 +63,11 @@ void Scan::scan(const Search& search, SidedBand sided, const std::function<void(
   });
   in_parallel(band.zones.size(), [&](auto isa, std::size_t i, Worker& worker) {
     find_peaks<isa()>(sided, band.zones[i], rings_, peaks_[i], worker);
-    follow_peaks<isa()>(search, band.zones[i], rings_, peaks_[i].first, worker);
+    follow_peaks<isa()>(search, slid_search, band.zones[i], rings_, peaks_[i].first, worker);
   });
   resolve();
   in_parallel(band.zones.size(), [&](auto isa, std::size_t i, Worker& worker) {
-    follow_peaks<isa()>(search, band.zones[i], rings_, peaks_[i].waiting, worker);
+    follow_peaks<isa()>(search, slid_search, band.zones[i], rings_, peaks_[i].waiting, worker);
   });
   resolve();
   for (const Cell& cell : band.cells) scanned += std::uint64_t(cell.bends * cell.leans) * band.bins;

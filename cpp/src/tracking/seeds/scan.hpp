@@ -32,10 +32,11 @@ template <Isa isa>
 void find_peaks(SidedBand band, const Zone& zone, std::span<const Rings> rings, ZonePeaks& peaks,
                 Worker& worker);
 
-/// Make seeds of the peaks' free hits, and follow them.
+/// Make seeds of the peaks' free hits, and follow them. `slid_search` scores the seeds that end on
+/// a point that has slid.
 template <Isa isa>
-void follow_peaks(const Search& search, const Zone& zone, std::span<const Rings> rings,
-                  std::span<const Peak> peaks, Worker& worker);
+void follow_peaks(const Search& search, const Search& slid_search, const Zone& zone,
+                  std::span<const Rings> rings, std::span<const Peak> peaks, Worker& worker);
 
 /// Scans one event at a time, and keeps its memory for the next.
 class Scan {
@@ -45,13 +46,14 @@ class Scan {
 
   /// Give the workers the candidates of one iteration. `search` gives that iteration with what is
   /// known of the event by now, and `resolve` lets the sure candidates take their hits.
-  void run(const LayerSet& present, const std::function<Search()>& search,
+  void run(const LayerSet& present, const std::function<Search(bool slid)>& search,
            const std::function<void()>& resolve);
 
   std::uint64_t scanned = 0;  ///< The bins of all trials so far.
 
  private:
-  void scan(const Search& search, SidedBand band, const std::function<void()>& resolve);
+  void scan(const Search& search, const Search& slid_search, SidedBand band,
+            const std::function<void()>& resolve);
 
   ScanPlans& plans_;
   Team& team_;

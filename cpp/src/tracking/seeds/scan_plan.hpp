@@ -55,6 +55,9 @@ struct Rows {
   bool seeds = false;  ///< Its hits may be asked for by a seed.
   /// A hit sets the bins within this many turns of it, in each of 32 equal ranges of rows.
   std::array<float, 32> reach{};
+
+  /// The range of a row.
+  int range_of(int row) const { return int((float(row) + 0.5f) * (32.f / float(count))); }
 };
 
 /// A range of helices in the bending plane.
@@ -83,13 +86,13 @@ struct ScanBand : HelixRange {
 
 /// The layers that one step of the scan looks at, among those that a track crosses.
 struct ScanStep {
+  bool first = false;     ///< It is for most of the iteration's tracks.
   bool outermost;         ///< They are counted from the outside.
   int skipped = 0;        ///< So many come before them, if there are layers to spare.
   int layers;             ///< Their number.
   bool off_beam = false;  ///< The trials cover d0 too.
   float share;            ///< The share of the iteration's tracks that no earlier step meets.
 
-  bool first() const { return share == 1; }
   bool operator==(const ScanStep&) const = default;
 };
 

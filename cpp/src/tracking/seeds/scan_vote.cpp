@@ -19,7 +19,8 @@ float in_quadrature(Terms... terms) {
 
 /// How far a cell's tracks lie along z from its central one, after this transverse path, in mm.
 float extent(const CellSize& size, float arc, float cosh_eta) {
-  return 0.5f * (size.eta * cosh_eta * arc + size.z0 * std::abs(1 - arc / size.pivot));
+  return 0.5f * (size.eta * cosh_eta * arc +
+                 tuning::kCornerShare * size.z0 * std::abs(1 - arc / size.pivot));
 }
 
 }  // namespace
@@ -32,7 +33,7 @@ CellSize Vote::cell_size(float eta) const {
 }
 
 float Vote::eta_reach(const Sight& s, const CellSize& size) const {
-  return in_quadrature(s.eta_per_z * tuning::kCellShare * extent(size, s.crossing.arc, cosh_eta),
+  return in_quadrature(s.eta_per_z * extent(size, s.crossing.arc, cosh_eta),
                        s.eta_per_z * tuning::kEtaSigmas * s.z_sigma, s.eta_depth);
 }
 
@@ -58,7 +59,8 @@ float Voting::sine_at(float r) const { return std::abs(range_.bend * r - range_.
 float Voting::sine_reach(float r) const { return range_.bend_reach * r + range_.lean_reach / r; }
 
 /// Whether the layer's points are where its tracks crossed it.
-bool Voting::plain(const Surface& s) const {
+bool Voting::plain(const Crossing& c) const {
+  const Surface& s = geometry_.surfaces[c.surface];
   return !s.long_strips() && (!s.stereo || conditions_.sliding == Sliding::no);
 }
 
@@ -69,39 +71,71 @@ float Voting::overhang(const Crossing& c, const CellSize& size) const {
   return std::clamp(0.5f - 0.5f * c.margin / (reach + kLayerMarginMm), 0.f, 1.f);
 }
 
-/// Fill `chosen_`, and return whether the step has anything to look at.
+/// Fill `chosen_` with the layers that are fit to vote, and return whether they are enough.
 bool Voting::choose_layers(const CellSize& size) {
   const float steepest =
       iteration_.from_beam ? iteration_.max_incidence : tuning::kMaxDisplacedSine;
-  const auto sound = [&](const Crossing& c) {
-    const Surface& s = geometry_.surfaces[c.surface];
-    // A track from the beam has layers enough without those whose points slide.
-    return sine_at(c.r) + sine_reach(c.r) < steepest &&
-           (plain(s) || (!iteration_.from_beam && conditions_.sliding != Sliding::unknown));
-  };
-  const auto choose = [&](auto&& fit) {
+  // A track from the beam mostly has layers enough without those whose hits are vague.
+  const bool all_tell = !iteration_.from_beam && conditions_.sliding != Sliding::unknown;
+  const auto choose = [&](bool vague, float most_overhang) {
     chosen_.clear();
-    std::ranges::copy_if(path_, std::back_inserter(chosen_), fit);
+    std::ranges::copy_if(path_, std::back_inserter(chosen_), [&](const Crossing& c) {
+      return sine_at(c.r) + sine_reach(c.r) < steepest && (vague || plain(c)) &&
+             overhang(c, size) <= most_overhang;
+    });
     return std::ssize(chosen_);
   };
-  if (choose([&](auto& c) { return sound(c) && overhang(c, size) < tuning::kMaxOverhang; }) <
-          kTellingVoters &&
-      choose(sound) < 3) {
-    if (!step_.first() || iteration_.starts_late || path_.size() < 3) return false;
-    chosen_.assign(path_.begin(), path_.begin() + 3);
+  if (choose(all_tell, tuning::kMaxOverhang) >= kTellingVoters ||
+      choose(all_tell, 1) >= kTellingVoters || choose(true, 1) >= 3) {
+    return true;
   }
+  // Where those are too few, any will do.
+  if (!step_.first || iteration_.starts_late || path_.size() < 3) return false;
+  chosen_.assign(path_.begin(), path_.begin() + 3);
+  return true;
+}
+
+/// Keep the step's own layers of `chosen_`, and return whether it has anything to add.
+bool Voting::keep_step() {
   const int all = int(chosen_.size());
-  if (!step_.first() && all < step_.layers + (step_.off_beam ? 0 : 1)) {
-    // Where there are no layers to spare, it leaves out one more than the first step.
-    if (all < kTellingVoters || step_.skipped > 0) return false;
+  int skipped = step_.skipped, count = step_.layers;
+  if (step_.first) {
+    if (all - skipped <= kTellingVoters) skipped = 0;
+  } else if (step_.off_beam ? all < skipped + kTellingVoters : all <= kTellingVoters) {
+    return false;
   }
-  const int wanted =
-      step_.first() || step_.off_beam ? step_.layers : std::min(step_.layers, all - 1);
-  const int skipped = all - step_.skipped > kTellingVoters || !step_.first() ? step_.skipped : 0;
-  const int count = std::min(wanted, all - skipped);
+  count = std::min(count, all - skipped);
   const int begin = step_.outermost ? all - skipped - count : skipped;
   chosen_.erase(chosen_.begin() + begin + count, chosen_.end());
   chosen_.erase(chosen_.begin(), chosen_.begin() + begin);
+  return true;
+}
+
+/// Put the voters in the order in which a seed takes them, and return whether it can be made.
+bool Voting::order_for_seeds(Vote& vote) const {
+  // Inner layers are the finest, so their seeds reject most chance peaks. But a track that starts
+  // late may lack them, and the innermost of all is too crowded.
+  const bool outside_in = iteration_.starts_late ||
+                          (vote.count <= kTellingVoters && chosen_[0].surface == path_[0].surface);
+  int placed = 0;
+  const auto place = [&](bool wanted, bool reversed) {
+    for (int n = 0; n < vote.count; ++n) {
+      const int i = reversed ? vote.count - 1 - n : n;
+      if (plain(chosen_[i]) == wanted) vote.preference[placed++] = i;
+    }
+  };
+  place(true, outside_in);
+  int seeding = placed;
+  place(false, false);
+  // A seed can end on a point that has slid.
+  if (seeding >= 2 && seeding < vote.count && conditions_.sliding == Sliding::yes) {
+    const int next = vote.preference[seeding];
+    seeding += geometry_.surfaces[chosen_[next].surface].stereo && next == seeding;
+  }
+  if (seeding < 3 && iteration_.starts_late) return false;
+  if (seeding < 3) seeding = vote.count;
+  for (int n = 0; n < vote.count; ++n)
+    vote.sights[vote.preference[n]].dispensable = seeding > 3 || n >= 3;
   return true;
 }
 
@@ -115,10 +149,14 @@ float Voting::scattering() const {
     const Surface& s = geometry_.surfaces[c.surface];
     x0 += s.x0[s.bin(c.v)] * cosh_eta_ / s.along(std::max(std::abs(cot_theta_), 0.1f), 1.f);
   }
-  const float softest = 2 * (std::abs(range_.bend) + range_.bend_reach);
+  // Without a field, the limit on the curvature still stands for the least momentum.
+  const float softest = geometry_.field.none ? iteration_.max_curvature
+                                             : 2 * (std::abs(range_.bend) + range_.bend_reach);
   const float inverse_p = softest / (kGeVPerTeslaMm * config_.field * cosh_eta_);
   const float variance = scattering_per_x0(inverse_p * inverse_p, tuning::kScatterMass) * x0;
-  return tuning::kScatterShare * cosh_eta_ * std::sqrt(variance);
+  // An iteration whose seeds have a narrow gate gets narrow windows too.
+  return tuning::kScatterShare * cosh_eta_ * std::sqrt(variance * iteration_.seed_gate) /
+         tuning::kSigmas;
 }
 
 Sight Voting::sight(const Crossing& c, float z0, float angle, const CellSize& size) const {
@@ -161,9 +199,8 @@ Sight Voting::sight(const Crossing& c, float z0, float angle, const CellSize& si
   seen.eta = std::asinh(rise / arc);
   seen.eta_per_z = per_slope / arc * s.along(std::abs(rise) / (arc * std::max(t, 1e-3f)), 1.f);
   seen.eta_depth = per_slope * std::abs(z0 - config_.beam_z) * depth / (arc * arc);
-  seen.miss_rate = tuning::kVoteMissRate + conditions_.hole_rate + overhang(c, size) +
-                   (s.stereo ? tuning::kStereoMissRate : 0);
-  seen.seeds = plain(s);
+  seen.miss_rate =
+      conditions_.hole_rate + overhang(c, size) + (shift > 0 ? tuning::kStereoMissRate : 0);
   return seen;
 }
 
@@ -180,6 +217,10 @@ void Voting::measure_levers(Vote& vote) const {
   const auto [low, high] = std::ranges::minmax(std::span(all).first(vote.count));
   const float span = high.first - low.first + 1e-6f;
   vote.bend_lever = span / 2;
+  if (geometry_.field.none) {
+    vote.lean_lever = std::abs(high.second - low.second) / 2;
+    return;
+  }
   for (const auto& [bend, lean] : std::span(all).first(vote.count)) {
     const float chord = low.second + (high.second - low.second) * (bend - low.first) / span;
     vote.lean_lever = std::max(vote.lean_lever, std::abs(lean - chord) / 2);
@@ -193,21 +234,14 @@ std::optional<Vote> Voting::at(float eta, float z0, const CellSize& size) {
       {std::max(std::abs(curvature_), kStraight), curvature_ < 0 ? -d0_ : d0_, z0, cot_theta_},
       path_);
   std::erase_if(path_, [&](const Crossing& c) { return !conditions_.present[c.surface]; });
-  if (!choose_layers(size)) return {};
+  if (!choose_layers(size) || !keep_step()) return {};
 
   Vote vote;
   vote.cosh_eta = cosh_eta_;
   const float angle = scattering();
-  for (const Crossing& c : chosen_) {
-    vote.sights[vote.count] = sight(c, z0, angle, size);
-    vote.seeding += vote.sights[vote.count++].seeds;
-  }
+  for (const Crossing& c : chosen_) vote.sights[vote.count++] = sight(c, z0, angle, size);
   if (iteration_.starts_late) vote.sights[0].miss_rate += tuning::kLateMissRate;
-  if (vote.seeding < 3) {
-    if (iteration_.starts_late) return {};
-    for (Sight& s : vote.sights) s.seeds = true;
-    vote.seeding = vote.count;
-  }
+  if (!order_for_seeds(vote)) return {};
   measure_levers(vote);
   return vote;
 }

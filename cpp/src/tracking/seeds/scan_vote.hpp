@@ -22,16 +22,16 @@ struct Sight {
   float eta;                 ///< The eta of the helix's own hit, as `Rows` count it.
   float eta_per_z;           ///< The change of that for a track that passes 1 mm further along z.
   float eta_depth;           ///< How far the layer's depth moves it either way.
-  float miss_rate;           ///< The share of the tracks that have no hit in the window.
-  bool seeds;                ///< A seed can start from its hit.
+  float miss_rate;           ///< The share of the tracks that leave no hit on it.
+  bool dispensable;          ///< A seed can be made without its hit.
 };
 
 /// The voters for the tracks near one helix, inside out.
 struct Vote {
   std::array<Sight, kMaxVoters> sights;
   int count = 0;
-  int seeding = 0;       ///< The number of those that a seed can start from.
-  float cosh_eta = 1;    ///< Of the helix.
+  std::array<int, kMaxVoters> preference;  ///< A seed takes the first three of these that hit.
+  float cosh_eta = 1;                      ///< Of the helix.
   float bend_lever = 0;  ///< A unit of bend turns the extreme voters so far from the middle.
   float lean_lever = 0;  ///< The same for lean, beyond what another bend makes up for.
 
@@ -57,9 +57,11 @@ class Voting {
  private:
   float sine_at(float r) const;
   float sine_reach(float r) const;
-  bool plain(const Surface& s) const;
+  bool plain(const Crossing& c) const;
   float overhang(const Crossing& c, const CellSize& size) const;
   bool choose_layers(const CellSize& size);
+  bool keep_step();
+  bool order_for_seeds(Vote& vote) const;
   float scattering() const;
   Sight sight(const Crossing& c, float z0, float angle, const CellSize& size) const;
   void measure_levers(Vote& vote) const;

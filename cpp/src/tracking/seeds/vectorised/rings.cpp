@@ -147,22 +147,26 @@ class Unraveler {
   const int bins_, width_;
 };
 
-void sort_into_buckets(const Unraveled& hits, Rings& rings) {
-  const int log2_buckets = std::clamp<int>(std::bit_width(unsigned(hits.count)) - 2, 0, 14);
-  const int shift = rings.bucket_shift = 16 - log2_buckets;
-  rings.bucket_begin.assign((1 << log2_buckets) + 2, 0);
-  make_room(rings.keys, hits.count), make_room(rings.slots, hits.count);
+/// `widest` is the most turns that a peak's window spans.
+void sort_into_buckets(const Unraveled& hits, float widest, Rings& rings) {
+  const int log2_buckets = std::clamp<int>(std::bit_width(unsigned(hits.count)) - 2, 3, 14);
+  const int shift = rings.bucket_shift = 16 - log2_buckets, buckets = 1 << log2_buckets;
+  const int again = std::min(int(widest * float(buckets)) + 2, buckets), count = hits.count;
+  rings.bucket_begin.assign(buckets + again + 2, 0);
+  std::int32_t* begin = rings.bucket_begin.data();
   const std::int32_t *from_keys = hits.keys.data(), *from_slots = hits.slots.data();
-  std::int32_t *begin = rings.bucket_begin.data(), *keys = rings.keys.data(),
-               *slots = rings.slots.data();
   const auto bucket = [&](int i) { return (from_keys[i] & (Rings::kTurn - 1)) >> shift; };
-  const int count = hits.count;
   for (int i = 0; i < count; ++i) ++begin[bucket(i) + 2];
-  std::partial_sum(begin, begin + rings.bucket_begin.size(), begin);
+  std::partial_sum(begin, begin + buckets + 2, begin);
+  const int repeated = begin[again + 1];
+  make_room(rings.keys, count + repeated), make_room(rings.slots, count + repeated);
+  std::int32_t *keys = rings.keys.data(), *slots = rings.slots.data();
   for (int i = 0; i < count; ++i) {
     const int to = begin[bucket(i) + 1]++;
     keys[to] = from_keys[i], slots[to] = from_slots[i];
   }
+  std::copy_n(keys, repeated, keys + count), std::copy_n(slots, repeated, slots + count);
+  for (int i = 1; i <= again; ++i) begin[buckets + i] = count + begin[i];
 }
 
 }  // namespace
@@ -178,7 +182,9 @@ void unravel_layer<UNHELIX_ISA::kIsa>(const Search& search, SidedBand band, int 
   const Unraveler unraveler(search, band, layer);
   unraveler.unravel(hits);
   unraveler.set_bits(hits, rings);
-  if (band.band.rows[layer].seeds) sort_into_buckets(hits, rings);
+  const Rows& rows = band.band.rows[layer];
+  if (!rows.seeds) return;
+  sort_into_buckets(hits, 2 * std::ranges::max(rows.reach) + 2 / float(band.band.bins), rings);
 }
 
 }  // namespace unhelix

@@ -15,6 +15,14 @@ Ints load_bytes(const std::uint8_t* from) {
 }
 void store_bytes(std::uint8_t* to, Ints v) { std::memcpy(to, &v, sizeof v); }
 
+/// Compilers would rather load a vector again for each use, which is slow if it is not aligned.
+Ints in_register(Ints v) {
+#if defined(__AVX2__)
+  asm("" : "+v"(v));
+#endif
+  return v;
+}
+
 /// Rotate each byte by `kBits` toward its lowest bit.
 template <int kBits>
 Ints rotate_bytes(Ints v) {
@@ -22,10 +30,20 @@ Ints rotate_bytes(Ints v) {
   return Ints((Unsigneds(v) >> kBits & kLow) | (Unsigneds(v) << (8 - kBits) & ~kLow));
 }
 
-/// Four bytes of a trial's result, in which some bits are set.
-struct Word {
-  std::int32_t trial, byte;
-  std::uint32_t bits;
+/// The vectors of a cell's results in which some bits are set.
+struct Results {
+  std::vector<Rings::Block> bits;
+  std::vector<std::int32_t> places;  ///< The trial times `kMaxWidth`, plus the first byte.
+  int count = 0;
+
+  static constexpr int kMaxWidth = 1 << 16;
+
+  std::uint8_t* bytes() { return reinterpret_cast<std::uint8_t*>(bits.data()); }
+  void make_room(int more) {
+    if (std::ssize(places) > count + more) return;
+    places.resize(2 * (count + more)),
+        bits.resize(places.size() * kVectorBytes / sizeof(Rings::Block) + 1);
+  }
 };
 
 /// What the innermost loop reads. The optional voters come first.
@@ -35,30 +53,36 @@ struct Ballot {
   int trials, width;
 };
 
-[[gnu::noinline]] void note_words(Ints peaks, int trial, int byte, std::vector<Word>& words) {
-  for_each_bit(bits(peaks != 0), [&](int lane) {
-    words.push_back({trial, byte + 4 * lane, std::uint32_t(peaks[lane])});
-  });
-}
-
 /// Note the bins that every voter fills, but for one of the first `kOptional`.
 template <int kVoters, int kOptional>
-void count_votes(const Ballot& ballot, std::vector<Word>& words) {
-  for (int trial = 0, width = ballot.width; trial < ballot.trials; ++trial) {
-    const std::uint8_t* rings[kVoters];
+void count_votes(const Ballot& ballot, Results& results) {
+  const int trials = ballot.trials, width = ballot.width;
+  results.count = 0;
+  // Each call of `make_room` is for many trials, so that the loops within make none.
+  for (int first = 0; first < trials; first += kBlock) {
+    results.make_room(kBlock * width / kVectorBytes);
+    std::uint8_t* found = results.bytes();
+    std::int32_t* places = results.places.data();
+    std::size_t count = results.count;
+    for (int trial = first, last = std::min(first + kBlock, trials); trial < last; ++trial) {
+      const std::uint8_t* rings[kVoters];
 #pragma GCC unroll 8
-    for (int v = 0; v < kVoters; ++v) rings[v] = ballot.rings[v] + ballot.shifts[v][trial];
-    for (int byte = 0; byte < width; byte += kVectorBytes) {
-      Ints all = splat(-1), enough = all;
+      for (int v = 0; v < kVoters; ++v) rings[v] = ballot.rings[v] + ballot.shifts[v][trial];
+      for (int byte = 0; byte < width; byte += kVectorBytes) {
+        Ints all = splat(-1), enough = all;
 #pragma GCC unroll 8
-      for (int v = 0; v < kVoters; ++v) {
-        const Ints filled = load_bytes(rings[v] + byte);
-        enough = v < kOptional ? (enough & filled) | all : enough & filled;
-        all &= filled;
+        for (int v = 0; v < kVoters; ++v) {
+          const Ints filled = in_register(load_bytes(rings[v] + byte));
+          enough = v < kOptional ? (enough & filled) | all : enough & filled;
+          all &= filled;
+        }
+        if (bits(enough == 0) == kAllLanes) [[likely]]
+          continue;
+        store_bytes(found + count * kVectorBytes, enough);
+        places[count++] = trial * Results::kMaxWidth + byte;
       }
-      if (bits(enough == 0) != kAllLanes) [[unlikely]]
-        note_words(enough, trial, byte, words);
     }
+    results.count = int(count);
   }
 }
 
@@ -69,15 +93,15 @@ constexpr auto vote_counters(std::index_sequence<kCase...>) {
       &count_votes<3 + kCase / kChoices, std::min(kCase % kChoices, 3 + kCase / kChoices)>...};
 }
 
-void count_votes(int voters, int optional, const Ballot& ballot, std::vector<Word>& words) {
+void count_votes(int voters, int optional, const Ballot& ballot, Results& results) {
   static constexpr auto kCounters =
       vote_counters(std::make_index_sequence<(kMaxVoters - 2) * (kMaxVoters + 1)>());
-  kCounters[(voters - 3) * (kMaxVoters + 1) + optional](ballot, words);
+  kCounters[(voters - 3) * (kMaxVoters + 1) + optional](ballot, results);
 }
 
 struct Scratch {
   std::vector<Rings::Block> rings;  ///< For each voter, with half a turn more at either end.
-  std::vector<Word> words;
+  Results results;
   int bends = 0, leans = 0;                            ///< The grid that the next two are for.
   float bend[kShiftsPerVoter], lean[kShiftsPerVoter];  ///< Of each trial, from the band's centre.
   std::int32_t shifts[kMaxVoters][kShiftsPerVoter];
@@ -107,14 +131,12 @@ class CellScanner {
     // Only the differences between the voters' turns matter.
     const Voter& middle = voters[cell.voters / 2];
     for (int v = 0; v < cell.voters; ++v) {
-      const auto [least, most] = find_shifts(voters[v], middle, ballot.trials, s_.shifts[v]);
-      extend(ring(v), least, most);
+      extend(ring(v), find_shifts(voters[v], middle, ballot.trials, s_.shifts[v]));
       const int place = voters[v].optional ? optional++ : --firm;
       ballot.rings[place] = ring(v), ballot.shifts[place] = s_.shifts[v];
     }
-    s_.words.clear();
-    count_votes(cell.voters, optional, ballot, s_.words);
-    if (!s_.words.empty()) note_peaks(voters);
+    count_votes(cell.voters, optional, ballot, s_.results);
+    if (s_.results.count > 0) note_peaks(voters);
   }
 
  private:
@@ -145,13 +167,13 @@ class CellScanner {
     return bits(any != 0);
   }
 
-  /// Continue a ring, so that it can be read from any byte between `least` and `most`.
-  void extend(std::uint8_t* ring, int least, int most) const {
+  /// Continue a ring, so that it can be read from any byte up to `most` before or after its start.
+  void extend(std::uint8_t* ring, int most) const {
     const int width = width_;
     for (int byte = 0; byte < most; byte += kVectorBytes) {
       store_bytes(ring + width + byte, rotate_bytes<1>(load_bytes(ring + byte)));
     }
-    for (int byte = -kVectorBytes; byte + kVectorBytes > least; byte -= kVectorBytes) {
+    for (int byte = -kVectorBytes; byte + kVectorBytes > -most; byte -= kVectorBytes) {
       store_bytes(ring + byte, rotate_bytes<7>(load_bytes(ring + width + byte)));
     }
   }
@@ -171,29 +193,32 @@ class CellScanner {
   }
 
   /// How many bins further than the central helix each trial turns on its way to a voter: the
-  /// series of the arcsine about the central helix. Returns the least and the most.
-  std::pair<int, int> find_shifts(const Voter& voter, const Voter& middle, int trials,
-                                  std::int32_t* shifts) const {
+  /// series of the arcsine about the central helix. Returns a bound on their size.
+  int find_shifts(const Voter& voter, const Voter& middle, int trials, std::int32_t* shifts) const {
     const float sine =
         std::clamp(sided_.bend() * voter.per_bend + sided_.lean() * voter.per_lean, -0.95f, 0.95f);
-    const float secant2 = 1 / (1 - sine * sine), bins_per_rad = float(band_.bins) / (2 * kPi);
-    const float linear = std::sqrt(secant2) * bins_per_rad, quadratic = linear * secant2 * sine / 2,
-                cubic = linear * secant2 * secant2 * (1 + 2 * sine * sine) / 6;
-    const auto turn = [&](auto bend, auto lean) {
-      const auto more = bend * voter.per_bend + lean * voter.per_lean;
-      return more * (linear + more * (quadratic + more * cubic)) -
-             (bend * (bins_per_rad * middle.per_bend) + lean * (bins_per_rad * middle.per_lean));
+    const float secant2 = 1 / (1 - sine * sine), bins_per_rad = float(band_.bins) * (0.5f / kPi);
+    const float linear = std::sqrt(secant2) * bins_per_rad,
+                quadratic = linear * secant2 * sine * 0.5f,
+                cubic = linear * secant2 * secant2 * (1 + 2 * sine * sine) * (1 / 6.f);
+    const float per_bend = linear * voter.per_bend - bins_per_rad * middle.per_bend;
+    const float per_lean = linear * voter.per_lean - bins_per_rad * middle.per_lean;
+    const auto turn = [&](Floats bend, Floats lean) {
+      const Floats more = bend * voter.per_bend + lean * voter.per_lean;
+      return bend * per_bend + lean * per_lean + more * more * (quadratic + more * cubic);
     };
-    const int half = band_.bins / 2;
-    Floats farthest{};
+    const float widest =
+        band_.bend_reach * std::abs(voter.per_bend) + band_.lean_reach * voter.per_lean;
+    const float most =
+        std::min(band_.bend_reach * std::abs(per_bend) + band_.lean_reach * std::abs(per_lean) +
+                     widest * widest * (std::abs(quadratic) + widest * cubic),
+                 float(band_.bins / 2 - 2));
+    const float half = float(band_.bins / 2);
     for (int i = 0; i < trials; i += kLanes) {
-      const Floats bins =
-          clamp(turn(load(s_.bend + i), load(s_.lean + i)), float(-half), float(half));
-      farthest = max(farthest, abs(bins));
-      store(shifts + i, to_ints(bins + (float(half) + 0.5f)) - half);
+      const Floats bins = clamp(turn(load(s_.bend + i), load(s_.lean + i)), -most, most);
+      store(shifts + i, to_ints(bins + (half + 0.5f)) - band_.bins / 2);
     }
-    const int most = std::min(int(-least_lane(-farthest)) + 1, half);
-    return {-most, most};
+    return int(most + 0.5f) + 1;
   }
 
   void note_peaks(std::span<const Voter> voters) {
@@ -201,31 +226,45 @@ class CellScanner {
     std::array<std::array<int, 3>, 4> choices{{{1, 2, 3}, {0, 2, 3}, {0, 1, 3}, {0, 1, 2}}};
     const int seeding = std::min<int>(int(voters.size()), 4);
     for (auto& choice : std::span(choices).last(seeding == 4 ? 4 : 1)) {
-      std::ranges::sort(choice, std::greater{}, [&](int v) { return voters[v].per_lean; });
+      // A seed's hits go inside out.
+      for (const int i : {0, 1, 0}) {
+        const int a = choice[i], b = choice[i + 1];
+        const bool in_order = voters[a].per_lean > voters[b].per_lean;
+        choice[i] = in_order ? a : b, choice[i + 1] = in_order ? b : a;
+      }
     }
-    const float per_bin = float(Rings::kTurn) / float(band_.bins);
-    std::array<float, 4> reach;
+    const int per_bin = (Rings::kTurn << 12) / band_.bins;
+    std::array<Peak::Window, 4> windows;  // of the first bin
     for (int v = 0; v < seeding; ++v) {
-      const Rows& rows = band_.rows[voters[v].layer];
-      reach[v] = 1 + Rings::kTurn *
-                         rows.reach[16 * (voters[v].low_row + voters[v].end_row - 1) / rows.count];
+      const Voter& voter = voters[v];
+      const Rows& rows = band_.rows[voter.layer];
+      const int reach =
+          2 + int(Rings::kTurn * rows.reach[rows.range_of((voter.low_row + voter.end_row) / 2)]);
+      windows[v] = {voter.low_row, voter.end_row, std::uint16_t(-reach),
+                    std::uint16_t((per_bin >> 12) + 2 * reach + 2)};
     }
-    for (const Word& word : s_.words) {
-      for_each_bit(word.bits, [&](int place) {
-        const int byte = word.byte + place / 8, bit = place % 8;
-        int lacking = 3;
-        for (int v = 0; v < 3; ++v) {
-          lacking = ring(v)[byte + s_.shifts[v][word.trial]] >> bit & 1 ? lacking : v;
-        }
-        Peak& peak = (lacking == 3 ? peaks_.first : peaks_.waiting).emplace_back();
-        for (int i = 0; i < 3; ++i) {
-          const int v = choices[lacking][i];
-          const int bin = byte + bit * width_ + s_.shifts[v][word.trial] + band_.bins;
-          peak.layers[i] = voters[v].layer;
-          peak.windows[i] = {voters[v].low_row, voters[v].end_row,
-                             std::uint16_t(int(float(bin) * per_bin - reach[v])),
-                             std::uint16_t(per_bin + 2 * reach[v])};
-        }
+    const auto note = [&](int trial, int byte, int bit) {
+      std::array<int, 4> places;
+      int lacking = 3;
+      for (int v = 0; v < 4; ++v) places[v] = byte + s_.shifts[v][trial];
+      for (int v = 0; v < 3; ++v) lacking -= (3 - v) * (~ring(v)[places[v]] >> bit & 1);
+      Peak& peak = (lacking == 3 ? peaks_.first : peaks_.waiting).emplace_back();
+      for (int i = 0; i < 3; ++i) {
+        const int v = choices[lacking][i];
+        peak.layers[i] = voters[v].layer;
+        peak.windows[i] = windows[v];
+        peak.windows[i].azimuth += std::uint16_t((places[v] + bit * width_) * per_bin >> 12);
+      }
+    };
+    for (int i = 0; i < s_.results.count; ++i) {
+      const std::uint8_t* bytes = s_.results.bytes() + i * kVectorBytes;
+      const int trial = s_.results.places[i] / Results::kMaxWidth,
+                first = s_.results.places[i] % Results::kMaxWidth;
+      for_each_bit(bits(load_bytes(bytes) != 0), [&](int lane) {
+        Bits word;
+        std::memcpy(&word, bytes + 4 * lane, sizeof word);
+        for_each_bit(word,
+                     [&](int place) { note(trial, first + 4 * lane + place / 8, place % 8); });
       });
     }
   }
