@@ -26,6 +26,8 @@ MIN_HITS = 7
 #: Without hit truth, a track matches a particle within these differences.
 DIRECTION = {"eta": 0.02, "phi": 0.02, "z0": 5.0}
 MOMENTUM = {"charge": 1, "log_pt": 0.3}
+#: The field of the Pythia sample, roughly, as the curvature of its true particles shows it.
+PYTHIA_PROFILE = ((0, 1), (450, 0.99), (750, 0.95), (1050, 0.83), (1300, 0.74), (1700, 0.67))
 
 
 def with_truth(hits: Path, name: str, sources: dict, field_profile=()):
@@ -116,7 +118,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder, tarfile.open(archive) as packed:
             packed.extractall(folder, filter="data")
             name = "ACTS, " + archive.name.removesuffix(".tar.gz")
-            rows += with_truth(Path(folder), name, sources)
+            profile = PYTHIA_PROFILE if "pythia" in name else ()
+            rows += with_truth(Path(folder), name, sources, profile)
     print(format_table(rows, ["Sample", "--detector", "Efficiency", "Fakes"]), end="\n\n")
 
     paths = sorted(data.glob("trackml-pu200-no-hit-truth/*-hits.csv.gz"))
