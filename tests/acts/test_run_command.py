@@ -168,6 +168,15 @@ def test_triplet_seeding_implies_the_ckf(tmp_path, unbroken):
     assert ways == ["ckf", "fast"]
 
 
+def test_without_a_field_tracks_are_straight_and_the_ckf_is_refused(tmp_path, capsys):
+    command = [*PIONS, "--events=3", "--field=0", "--out", str(tmp_path)]
+    assert main([*command, "--tracking=ckf"]) == 1
+    assert "needs a magnetic field" in capsys.readouterr().err
+    assert main(command) == 0
+    assert summary(tmp_path)["efficiency"] > 0.95
+    assert np.isnan(ak.flatten(tracks(tmp_path).pt).to_numpy()).all()
+
+
 def test_events_without_any_track_still_give_a_result(tmp_path):
     assert main(["run", "--source", "none", "--pileup", "0", "--out", str(tmp_path)]) == 0
     assert tracks(tmp_path).pt.tolist() == [[]] * 10
@@ -180,7 +189,7 @@ def test_events_without_any_track_still_give_a_result(tmp_path):
         ("events", "0"),
         ("pileup", "-1"),
         ("min-pt", "nan"),
-        ("field", "0.0"),
+        ("field", "0.01"),
         ("threads", "0"),
         ("workers", "-2"),
     ],

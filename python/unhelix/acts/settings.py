@@ -186,6 +186,9 @@ class ChainSettings(EventSettings):
                 SeederSettings, name
             ):
                 raise InputError(f"{name} = {value!r} needs seeder = 'helix', got {self.seeder!r}")
+        if (self.filter or self.tracking == "ckf") and not self.tesla:
+            need = "filter" if self.filter else "tracking = 'ckf'"
+            raise InputError(f"{need} needs a magnetic field, got {self.tesla} T")
         if self.max_t0 is not None and self.time_resolution is None:
             raise InputError(f"max_t0 = {self.max_t0} ns needs timed hits: give time_resolution")
         if self.least_simulated_pt > self.min_pt:

@@ -133,11 +133,14 @@ def _inherited(
 
 
 def _mayExceed(tracks: Columns, minPt: float) -> NDArray[np.bool_]:
-    """Tracks above `minPt`, and those within three sigmas of it whose pT is hardly measured."""
+    """Tracks above `minPt`, and those within three sigmas of it whose pT is hardly measured.
+
+    Without a field no track has a pT, and all are kept.
+    """
     error = tracks["sigma_qop"] * np.cosh(tracks["eta"])  # of 1 / pT
     # Three hits of a soft track always look as if they might be a stiff one's.
     rough = (error * minPt > ROUGH_PT) & (tracks["n_hits"] > 3)
-    return 1 / tracks["pt"] - 3 * error * rough <= 1 / minPt
+    return (1 / tracks["pt"] - 3 * error * rough <= 1 / minPt) | np.isnan(tracks["pt"])
 
 
 def fittedTracks(

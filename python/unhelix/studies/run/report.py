@@ -164,6 +164,7 @@ def summary(
         "pt_threshold": pt_threshold(settings),
         "acceptance": settings.acceptance._asdict()
         | ({"least_hits": settings.min_hits} if settings.min_hits else {}),
+        "wrong_charge": None,  # as it stays without a field
         **_stage_summary(histograms, ""),
     }
     if settings.time_resolution:
