@@ -1,13 +1,20 @@
-"""The radio trigger beside the envelope and the matched filter: the figures of docs/radio.md.
+"""The radio trigger beside the envelope and the matched filter: the figures of the manual.
 
 python -m benchmarks.radio speed
 python -m benchmarks.radio efficiency  # exits with 1 if the hybrid falls behind
+python -m benchmarks.radio stream
+python -m benchmarks.radio taps
+python -m benchmarks.radio drift
+python -m benchmarks.radio measured --noise FILE.root --pulses SHOWER ...
 """
 
 import argparse
 import os
 import sys
 
+from benchmarks.radio.filters import drift, taps
+from benchmarks.radio.measured import measured
+from benchmarks.radio.stream import stream
 from benchmarks.timing import timed
 from unhelix import _core
 from unhelix.radio import MatchedFilter, Site, Trigger, envelope_peak, simulate
@@ -30,6 +37,9 @@ def speed(trigger, args):
     for simd in _core.supported_isas():
         os.environ["UNHELIX_SIMD"] = simd
         report(f"hybrid, {simd}", lambda traces: trigger.score(traces, sample.noise_rms))
+    counts = sample.background.ravel()  # the seams cost no time
+    seconds = timed(lambda x: trigger.stream_scores(x, 30, check=False), counts, repeats=3)[1]
+    print(f"{'as a stream':20}{len(counts) / seconds:12,.0f} samples per CPU second")
 
 
 def efficiency(trigger, args):
@@ -65,10 +75,14 @@ def efficiency(trigger, args):
 
 
 if __name__ == "__main__":
+    parts = {x.__name__: x for x in (speed, efficiency, stream, taps, drift, measured)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=("speed", "efficiency"))
+    parser.add_argument("what", choices=parts)
     parser.add_argument("--model", help="default: the shipped one")
     parser.add_argument("--traces", type=int, default=1_000_000, help="background traces a site")
     parser.add_argument("--seed", type=int, default=3)
+    parser.add_argument("--noise", help="measured noise, with the two horizontal arms first")
+    parser.add_argument("--pulses", nargs="+", help="simulated showers")
+    parser.add_argument("--steps", type=int, default=1000, help="steps of the site's training")
     args = parser.parse_args()
-    {"speed": speed, "efficiency": efficiency}[args.what](Trigger.load(args.model), args)
+    parts[args.what](Trigger.load(args.model), args)

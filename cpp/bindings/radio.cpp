@@ -9,6 +9,9 @@ namespace {
 
 using namespace radio;
 
+/// Longer records are cut into pieces by the caller.
+constexpr py::ssize_t kLongestRecord = 1 << 20;
+
 Layer make_layer(const Array<float>& kernel, const Array<float>& bias, bool padded, bool rectified,
                  int pool, std::optional<Format> format) {
   if (kernel.ndim() != 3) throw py::value_error("a kernel must be (taps, inputs, outputs)");
@@ -24,38 +27,45 @@ Layer make_layer(const Array<float>& kernel, const Array<float>& bias, bool padd
           format};
 }
 
-Network make_network(Format centred, Format trace, std::vector<Layer> denoiser,
-                     std::vector<Layer> classifier, std::vector<Layer> head,
-                     std::optional<Format> summary) {
-  Network network{centred, trace,          std::move(denoiser), std::move(classifier),
-                  summary, std::move(head)};
+Notch make_notch(Layer filter, const Array<float>& end, const Array<float>& trace) {
+  return {std::move(filter),
+          {end.data(), end.data() + end.size()},
+          {trace.data(), trace.data() + trace.size()}};
+}
+
+Network make_network(Format centred, Format trace, std::optional<Notch> notch,
+                     std::vector<Layer> denoiser, std::vector<Layer> classifier,
+                     std::vector<Layer> head, std::optional<Format> summary) {
+  Network network{
+      centred, trace,          std::move(notch), std::move(denoiser), std::move(classifier),
+      summary, std::move(head)};
   network.check();
   return network;
 }
 
 py::array_t<float> run_network(const Network& network, const Array<float>& counts,
                                const Array<float>& gains, bool denoise) {
-  if (counts.ndim() != 2 || counts.shape(1) != kSamples) {
-    throw py::value_error("counts must have shape (n, 128)");
+  if (counts.ndim() != 2 || counts.shape(1) > kLongestRecord) {
+    throw py::value_error("counts must be (records, samples), with at most 2^20 samples");
   }
   const py::ssize_t count = counts.shape(0);
-  py::array_t<float> scores(count), denoised({denoise ? count : 0, py::ssize_t{kSamples}});
-  const Batch batch{{counts.data(), static_cast<std::size_t>(counts.size())},
+  const int length = static_cast<int>(counts.shape(1)), scores = network.scores(length);
+  py::array_t<float> results({count, py::ssize_t{denoise ? length : scores}});
+  const Batch batch{length,
+                    {counts.data(), static_cast<std::size_t>(counts.size())},
                     column(gains, "gains", count),
-                    writable(scores),
-                    writable(denoised)};
+                    denoise,
+                    writable(results)};
   const Isa isa = choose_isa();
-  {
-    py::gil_scoped_release release;
-    dispatch(isa, [&](auto tag) { run<tag()>(network, batch); });
-  }
-  return denoise ? denoised : scores;
+  without_gil([&] { dispatch(isa, [&](auto tag) { run<tag()>(network, batch); }); });
+  return results;
 }
 
 const Submodule submodule("radio", [](py::module_& module) {
   module.attr("SUM_SCALE") = kSumScale;
   py::class_<Format>(module, "Format").def(py::init<float, float, float>());
   py::class_<Layer>(module, "Layer").def(py::init(&make_layer));
+  py::class_<Notch>(module, "Notch").def(py::init(&make_notch));
   py::class_<Network>(module, "Network").def(py::init(&make_network)).def("run", &run_network);
 });
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import signal
 
 from unhelix.cli import main
-from unhelix.radio import MatchedFilter, Site, envelope_peak, simulate
+from unhelix.radio import MatchedFilter, Site, envelope_peak, plots, simulate
 
 
 def test_envelope_is_hilberts():
@@ -35,5 +35,5 @@ def test_command_writes_plots_and_leaves_out_rates_it_cannot_measure(tmp_path, c
     assert list(figures["hybrid"]) == ["AUC", "efficiency at 0.01"]
     assert figures["hybrid"]["AUC"]["low"] > figures["envelope"]["AUC"]["high"]
     assert "0.0001 needs 50,000 background traces" in capsys.readouterr().out
-    assert {x.name for x in tmp_path.glob("*.png")} == {"roc.png", "efficiency.png", "denoised.png"}
+    assert {x.name for x in tmp_path.glob("*.png")} == set(plots.FILES)
     assert main([*command, "--out", str(tmp_path)]) == 1

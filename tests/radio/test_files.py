@@ -10,7 +10,7 @@ from unhelix.cli import main
 from unhelix.radio import Sample, Site, band
 from unhelix.radio.datasets import disjoint_samples
 from unhelix.radio.files import read_pulses, read_recordings
-from unhelix.radio.measured import Recording
+from unhelix.radio.measured import MeasuredNoise, Recording
 
 
 def coreas_text(width=1.0, height=1e-8):
@@ -110,6 +110,25 @@ def test_sets_share_no_shower_and_no_noise(tmp_path):
         peaks = np.abs(np.fft.rfft(sample.background)).argmax(axis=1) * 250 / 128
         assert np.all(np.abs(peaks - mark) < 2)
     assert len(samples[2].background) == 7000 // 128
+
+
+@pytest.mark.parametrize("train", [0, 200])
+def test_the_matched_filter_is_whitened_on_other_noise_than_it_is_tested_on(train):
+    time = np.arange(20_000)
+    noise = [Recording.from_array(np.sin(2 * np.pi * np.where(time < 7000, 40, 70) * time / 250))]
+    *_, test = disjoint_samples(noise, None, {"test": 200, "train": train})
+    early = np.exp(2j * np.pi * 40 / 250 * np.arange(128))
+    assert np.mean(np.abs(test.background @ early) ** 2) < 0.01 * abs(
+        early.conj() @ test.covariance @ early
+    )
+
+
+def test_scarce_noise_is_varied_for_training_and_keeps_its_spectrum():
+    stream = Site(transients=False).recording(2000, np.random.default_rng(0))
+    noise, rng = MeasuredNoise([Recording.from_array(stream)]), np.random.default_rng(1)
+    plain, varied = noise.steady(8000, rng), noise.varied(8000, rng, 128)
+    assert len(set(np.abs(plain[:, 0]))) < 2000 < 6000 < len(set(np.abs(varied[:, 0])))
+    assert np.allclose(np.cov(plain.T), np.cov(varied.T), atol=0.1)
 
 
 def test_command_needs_a_shower_for_each_set(tmp_path, capsys):

@@ -14,15 +14,11 @@ from scipy.signal import resample
 from unhelix import _core
 from unhelix.radio import Site, Trigger, band, generator, simulate
 from unhelix.radio.datasets import disjoint_samples
-from unhelix.radio.evaluation import evaluate
+from unhelix.radio.evaluation import Denoising, evaluate
 from unhelix.radio.files import read_pulses, read_recordings
-from unhelix.radio.network import CENTRED, TRACE, Format, Layer, Network
+from unhelix.radio.network import Format, Layer, Network, Notch
 from unhelix.radio.trigger import SHIPPED, gain
-
-
-@pytest.fixture(scope="module")
-def trigger():
-    return Trigger.load()
+from unhelix.validation.roc import Roc
 
 
 def reference(network, counts, noise_rms):
@@ -41,25 +37,49 @@ def reference(network, counts, noise_rms):
             x = sliding_window_view(x, layer.pool, axis=1)[:, :: layer.pool].max(axis=-1)
         return x
 
-    mantissa, exponent = np.frexp(float(gain(noise_rms)))
-    centred = (counts - counts.mean(axis=1, keepdims=True))[..., None] * 2.0**exponent
-    trace = rounded(rounded(centred, CENTRED) * mantissa, TRACE)
+    (mantissa, exponent), length = np.frexp(float(gain(noise_rms))), counts.shape[1]
+    means = sliding_window_view(counts, 128, axis=1).mean(axis=2)
+    centred = (counts - means[:, np.clip(np.arange(length) - 64, 0, length - 128)]) * 2.0**exponent
+    wide, usual = network.front_formats
+    trace = rounded(rounded(centred[..., None], wide) * mantissa, usual)
+    if notch := network.notch:
+        filtered = apply([notch.layer], trace)
+        filtered[:, -128:, 0] += trace[:, -128:, 0] @ notch.edge
+        filtered[:, 127::-1, 0] += trace[:, 127::-1, 0] @ notch.edge
+        channels = [rounded(filtered, usual), trace]
+        channels[:0] = [apply(network.denoiser, channels[0])] if network.denoiser else []
+        scores = apply(network.classifier, np.concatenate(channels, axis=2))[..., 0]
+        starts = network.step * np.arange(scores.shape[1])
+        return np.where((starts >= 16) & (starts < length - 16), scores, -np.inf)
     if network.denoiser:
         trace = np.concatenate([apply(network.denoiser, trace), trace], axis=2)
     features = rounded(apply(network.classifier, trace), network.summary)
     summary = np.concatenate([features.max(axis=1), features.sum(axis=1) / 32], axis=1)
-    return apply(network.head, summary[:, None]).ravel()
+    return apply(network.head, summary[:, None])[:, 0]
 
 
 @pytest.mark.parametrize("simd", _core.supported_isas())
 @pytest.mark.parametrize("name", ["hybrid", "classifier"])
-def test_every_instruction_set_gives_the_exact_score(trigger, name, simd, monkeypatch):
+@pytest.mark.parametrize(("count", "length"), [(37, 128), (19, 131), (3, 300), (2, 7001)])
+def test_every_instruction_set_gives_the_exact_scores(
+    trigger, name, simd, count, length, monkeypatch
+):
     monkeypatch.setenv("UNHELIX_SIMD", simd)
     rng = np.random.default_rng(0)
-    counts = np.rint(rng.normal(size=(101, 128)) * np.geomspace(1, 1e4, 101)[:, None])
-    expected = reference(trigger.networks[name], counts, 23.7)
-    assert np.array_equal(trigger.using(name).score(counts, 23.7, check=False), expected)
-    assert len(set(expected)) > 50
+    spread = np.geomspace(1, 1e4, count * length).reshape(count, length)
+    counts, model = np.rint(rng.normal(size=spread.shape) * spread), trigger.using(name)
+    expected = reference(model.network, counts, 23.7)
+    assert np.array_equal(model.stream_scores(counts, 23.7, check=False), expected)
+    assert np.array_equal(model.score(counts, 23.7, check=False), expected.max(axis=1))
+    assert len(np.unique(expected)) > 50
+
+
+def test_a_streams_scores_do_not_depend_on_where_it_was_cut(trigger):
+    counts = band.digitise(30 * Site().recording(20_000, np.random.default_rng(0)))
+    whole, part = (trigger.stream_scores(x, 30) for x in (counts, counts[4000:5000]))
+    margin = trigger.network.reach // 8
+    assert np.array_equal(part[margin:-margin], whole[500:625][margin:-margin])
+    assert np.isfinite(whole[2:-2]).all()
 
 
 @given(st.integers(0, 2**32))
@@ -83,12 +103,19 @@ def test_kernel_runs_any_shape_of_network(seed):
         Format(True, 6, 3),
     )
     counts = rng.integers(-40, 40, (rng.integers(1, 20), 128))
-    scores = Trigger({"hybrid": network}).score(counts, noise_rms=30, check=False)
+    scores = Trigger({"hybrid": network}).stream_scores(counts, noise_rms=30, check=False)
+    assert np.array_equal(scores, reference(network, counts, 30))
+
+    pooled = layer(rng.integers(5) * 2 + 1, 3, 1, padded=True, pool=int(rng.integers(1, 9)))
+    notch = Notch(rng.integers(-4, 5, odd[2]) / 16, rng.integers(-4, 5, (128, 128)) / 16)
+    network = Network(network.denoiser, (pooled,), notch=notch)
+    counts = rng.integers(-40, 40, (rng.integers(1, 4), rng.integers(128, 300)))
+    scores = Trigger({"hybrid": network}).stream_scores(counts, noise_rms=30, check=False)
     assert np.array_equal(scores, reference(network, counts, 30))
 
 
 def test_shipped_networks_are_the_papers_size_and_fixed_point(trigger):
-    assert all(550 <= count <= 650 for count in trigger.network.parameters.values())
+    assert 900 < sum(trigger.network.parameters.values()) <= 607 + 598
     assert trigger.network.quantised
     assert not trigger.networks["float"].quantised
 
@@ -103,11 +130,46 @@ def test_hybrid_comes_near_the_matched_filter_on_steady_noise(trigger, preset):
     assert found["hybrid"] > found["float"] - 0.01
 
 
-def test_hybrid_rejects_the_transients_that_blind_the_matched_filter(trigger):
-    curves = evaluate(trigger, simulate(Site("urban"), 100_000, 5000, seed=7)).curves
-    assert curves["hybrid"].efficiency_estimate(1e-4).low > 0.3
+@pytest.fixture(scope="module")
+def amid_transients(trigger):
+    return evaluate(Trigger({"hybrid": trigger.network}), simulate(Site(), 500_000, 5000, seed=7))
+
+
+def test_hybrid_rejects_the_transients_that_blind_the_matched_filter(amid_transients):
+    curves = amid_transients.curves
+    assert curves["hybrid"].efficiency_estimate(1e-4).low > 0.35
     assert curves["matched filter"].efficiency_estimate(1e-4).high < 0.01
     assert curves["matched filter with veto"].efficiency_estimate(1e-4).value > 0.25
+
+
+def test_a_brighter_pulse_is_no_less_likely_to_trigger(amid_transients):
+    for rate, least, slack in ((1e-3, 0.98, 0.01), (1e-4, 0.75, 0.05)):
+        kept = amid_transients.by_height("hybrid", rate)
+        assert np.all(kept > np.maximum.accumulate(kept) - slack)
+        assert amid_transients.worst_bright("hybrid", rate) > least
+    assert amid_transients.worst_bright("matched filter with veto", 1e-3) < 0.5
+
+
+def test_denoiser_returns_the_pulse_and_beats_the_wiener_filter(amid_transients):
+    ours, linear = amid_transients.denoising.values()
+    assert ours.peak_ratio == pytest.approx(1, abs=0.1)
+    assert ours.squared_error < 0.7 * linear.squared_error < 0.25
+
+
+def test_classifier_alone_reaches_the_hybrids_area(trigger, urban):
+    alone = trigger.using("classifier")
+    assert Roc.of(alone.score(urban.signal, 30), alone.score(urban.background, 30)).auc > 0.97
+
+
+@pytest.mark.parametrize("drift", [-0.5, -0.3, -0.2, -0.1, 0.1, 0.2, 0.3, 0.5])
+def test_drifting_lines_are_followed_or_else_refused(trigger, drift):
+    sample = simulate(Site("urban", False, np.add(Site().lines, drift)), 10_000, 3000)
+    try:
+        noise, pulses = (trigger.score(x, 30) for x in (sample.background, sample.signal))
+    except ValueError:
+        assert abs(drift) > 0.2
+    else:
+        assert np.mean(pulses > np.quantile(noise, 0.99)) > 0.84
 
 
 def test_hybrid_is_ahead_of_the_envelope_on_coreas_pulses_in_measured_noise(trigger, shared):
@@ -120,7 +182,7 @@ def test_hybrid_is_ahead_of_the_envelope_on_coreas_pulses_in_measured_noise(trig
 
 
 @pytest.mark.parametrize("preset", ["quiet", "urban"])
-@pytest.mark.parametrize("height", [10, 30, 100, 1000])
+@pytest.mark.parametrize("height", [10, 30, 100, 300, 1000, 100_000])
 def test_bright_and_saturating_pulses_trigger(trigger, preset, height):
     rng, site = np.random.default_rng(5), Site(preset, transients=False)
     threshold = np.quantile(trigger.score(30 * site.steady(20_000, rng), 30), 0.999)
@@ -128,12 +190,15 @@ def test_bright_and_saturating_pulses_trigger(trigger, preset, height):
     assert np.mean(trigger.score(band.digitise(30 * traces), 30) > threshold) > 0.95
 
 
-def test_denoiser_recovers_the_pulse(trigger):
-    sample = simulate(Site("urban"), 10, 2000)
-    pulses = sample.pulses.astype(float)
-    left = np.mean((trigger.denoise(sample.signal, 30) - pulses) ** 2)
-    assert left < 0.06 * np.mean((sample.signal - pulses) ** 2)
-    assert left < 0.8 * np.mean(pulses**2)
+@pytest.mark.parametrize("preset", ["quiet", "urban"])
+@pytest.mark.parametrize(("height", "rms"), [(5, 2e-5), (40, 30)])
+def test_bright_pulses_are_denoised_to_their_height_in_any_unit(trigger, preset, height, rms):
+    rng = np.random.default_rng(5)
+    pulses = rms * height * generator.shower_pulses(300, rng)[0]
+    denoised = trigger.denoise(pulses + rms * Site(preset).steady(300, rng), rms)
+    found = Denoising.of(denoised, pulses)
+    assert found.peak_ratio == pytest.approx(1, abs=0.12)
+    assert found.squared_error < 0.4
 
 
 @pytest.fixture(scope="module")
@@ -218,7 +283,7 @@ def test_model_file_is_kept_exactly_and_damage_is_named(trigger, tmp_path):
     model = json.loads(SHIPPED.read_text())
     del model["content"]["hybrid"]["classifier"][0]
     (tmp_path / "bad.json").write_text(json.dumps(model))
-    with pytest.raises(ValueError, match="damaged: a classifier layer must read 2 channels"):
+    with pytest.raises(ValueError, match="damaged: a classifier layer must read 3 channels"):
         Trigger.load(tmp_path / "bad.json")
 
 

@@ -1,5 +1,6 @@
 #include "unhelix/radio.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 #include <string>
 
@@ -37,9 +38,27 @@ Shape after(const std::vector<Layer>& layers, Shape shape, const std::string& pa
 void Network::check() const {
   const Shape one_trace{kSamples, 1};
   require(after(denoiser, one_trace, "denoiser") == one_trace, "the denoiser must give one trace");
-  const Shape features = after(classifier, {kSamples, denoiser.empty() ? 1 : 2}, "classifier");
-  require(after(head, {1, 2 * features.channels}, "head") == Shape{1, 1},
-          "the head must give one score");
+  const int inputs = 1 + !denoiser.empty() + notch.has_value();
+  const Shape features = after(classifier, {kSamples, inputs}, "classifier");
+  if (!notch) {
+    require(after(head, {1, 2 * features.channels}, "head") == Shape{1, 1},
+            "the head must give one score");
+    return;
+  }
+  require(after({notch->filter}, one_trace, "notch") == one_trace &&
+              notch->end.size() == kSamples * kSamples && notch->trace.size() == notch->end.size(),
+          "the notch filter must give one trace");
+  require(head.empty() && features.channels == 1 && std::ranges::all_of(denoiser, &Layer::padded) &&
+              std::ranges::all_of(classifier, &Layer::padded),
+          "behind a notch filter all layers must be padded, and the last must give one channel");
+}
+
+int Network::scores(int length) const {
+  require(notch ? length >= kSamples : length == kSamples,
+          "the network cannot score " + std::to_string(length) + " samples");
+  if (!notch) return 1;
+  for (const Layer& layer : classifier) length /= layer.pool;
+  return length;
 }
 
 }  // namespace unhelix::radio

@@ -18,11 +18,15 @@ class Layer:
         /,
     ) -> None: ...
 
+class Notch:
+    def __init__(self, filter: Layer, end: ArrayLike, trace: ArrayLike, /) -> None: ...
+
 class Network:
     def __init__(
         self,
         centred: Format,
         trace: Format,
+        notch: Notch | None,
         denoiser: list[Layer],
         classifier: list[Layer],
         head: list[Layer],

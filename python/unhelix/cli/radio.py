@@ -1,12 +1,12 @@
 """`unhelix radio`: the air-shower trigger. Only train, tune and export load Keras and JAX."""
 
 import argparse
-import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
 from unhelix.cli.options import add_output, add_settings, read_settings
 from unhelix.errors import InputError
+from unhelix.radio.datasets import default_sites, training_samples
 from unhelix.radio.generator import LINES, PRESETS, Site
 from unhelix.radio.samples import SPLITS, Sample, simulate
 from unhelix.radio.settings import Architecture, Firmware, Training
@@ -115,14 +115,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=30.0,
         help="the station's background RMS in ADC counts, which is built in (default: 30)",
     )
-    _add_count(export, "--traces", 10_000, "traces on which to check the C simulation")
+    export.add_argument(
+        "--format",
+        type=str.lower,
+        choices=("hls4ml", "verilog"),
+        default="hls4ml",
+        help="hls4ml scores lone traces; verilog takes an unbroken stream (default: hls4ml)",
+    )
+    export.add_argument(
+        "--traces", type=int, help="traces in the test bench (default: 10000; for Verilog, 1000)"
+    )
+    export.add_argument(
+        "--synthesis",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="count the Verilog's resources with Yosys, if it is installed (default: yes)",
+    )
     add_settings(export, Firmware())
-    add_output(export, "folder for the hls4ml project", "radio-firmware")
+    add_output(export, "folder for the firmware", "radio-firmware")
 
     scan = sub["scan"]
     scan.add_argument("recording", nargs="+", help=".npy, .npz or .root files")
     _add_model(scan)
     _add_measured(scan)
+    scan.add_argument(
+        "--polarisations",
+        type=int,
+        help="combine this many consecutive records as one antenna's, or 1 for none "
+        "(default: the 2 or 3 channels that the file nests in one entry)",
+    )
+    scan.add_argument(
+        "--noise-rms", type=float, help="background RMS in the file's unit (default: measured)"
+    )
     scan.add_argument("--false-rate", type=float, required=True, help="false triggers a second")
     scan.add_argument(
         "--background", nargs="+", help="recordings without showers, to set the threshold on"
@@ -146,13 +170,8 @@ def _training_samples(args: argparse.Namespace, split: str, steps: int) -> Itera
     if args.data:
         yield from (Sample.load(Path(folder, f"{split}.npz")) for folder in args.data)
         return
-    sites = [site]
-    if args.preset is None and site.lines:
-        sites = [dataclasses.replace(site, preset=preset) for preset in PRESETS]
-        sites.append(dataclasses.replace(sites[0], lines=()))
-    # A trace is then seen a few times at most, which so few weights cannot learn by heart.
-    count = min(max(steps * args.batch // (5 * len(sites)), 500), 500_000)
-    yield from (simulate(x, count, count, split=split, seed=args.seed) for x in sites)
+    sites = [site] if args.preset else default_sites(site)
+    yield from training_samples(sites, split, steps * args.batch, args.seed)
 
 
 def _origin(args: argparse.Namespace) -> dict[str, object]:
@@ -219,7 +238,7 @@ def _tune(args: argparse.Namespace) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    """compare the triggers: ROC curves, efficiency against SNR and denoised examples"""
+    """compare the triggers: ROC curves, efficiency against SNR and height, and denoised examples"""
     from unhelix.radio import plots
     from unhelix.radio.evaluation import evaluate
 
@@ -240,18 +259,43 @@ def _evaluate(args: argparse.Namespace) -> None:
 
 
 def _export(args: argparse.Namespace) -> None:
-    """write the hls4ml project, and check its C simulation against the model"""
+    """write firmware, as an hls4ml project or as Verilog, and check it against the model"""
     trigger = Trigger.load(args.model).using(args.network)
     firmware = read_settings(args, Firmware)
+    export = _export_verilog if args.format == "verilog" else _export_hls4ml
+    report = export(args, trigger, firmware)
+    print(
+        f"wrote {args.out}, for a background RMS of {args.noise_rms:g} counts\n{trigger}\n{report}"
+    )
+
+
+def _export_hls4ml(args: argparse.Namespace, trigger: Trigger, firmware: Firmware) -> str:
     from unhelix.radio.export import export, throughput
 
-    options = {"traces": args.traces, "firmware": firmware, "overwrite": args.overwrite}
-    export(trigger, args.out, args.noise_rms, **options)
-    print(
-        f"wrote {args.out}, for a background RMS of {args.noise_rms:g} counts\n{trigger}\n"
-        f"C simulation, Keras and Trigger.score agree bit for bit on {args.traces:,} traces\n"
+    traces = 10_000 if args.traces is None else args.traces
+    export(
+        trigger,
+        args.out,
+        args.noise_rms,
+        traces=traces,
+        firmware=firmware,
+        overwrite=args.overwrite,
+    )
+    return (
+        f"C simulation, Keras and Trigger.score agree bit for bit on {traces:,} traces\n"
         f"{throughput(firmware)}"
     )
+
+
+def _export_verilog(args: argparse.Namespace, trigger: Trigger, firmware: Firmware) -> str:
+    from unhelix.radio.verilog.project import export
+
+    options = {"synthesis": args.synthesis, "overwrite": args.overwrite}
+    traces = 1000 if args.traces is None else args.traces
+    report = str(export(trigger, args.out, args.noise_rms, traces=traces, **options))
+    if firmware != Firmware():
+        report += "\n--part, --clock and --reuse-factor apply only to hls4ml, and were not used"
+    return report
 
 
 def _scan(args: argparse.Namespace) -> None:
@@ -261,11 +305,12 @@ def _scan(args: argparse.Namespace) -> None:
 
     site, trigger = _site(args, "background"), Trigger.load(args.model)
     refuse_existing(args.out, overwrite=args.overwrite)
-    recordings = read_recordings(args.recording, args.rate, args.branch)
-    noise = read_recordings(args.background, args.rate, args.branch) if args.background else site
+    options = {x: getattr(args, x) for x in ("rate", "branch", "polarisations", "noise_rms")}
+    recordings = read_recordings(args.recording, **options)
+    noise = read_recordings(args.background, **options) if args.background else site
     found = scan(trigger, recordings, args.false_rate, noise, seed=args.seed)
     with staged_file(args.out, overwrite=args.overwrite) as scratch:
-        scratch.write_text(found.to_csv())
+        scratch.write_text(found.to_csv(), "utf-8", "backslashreplace")
     print(f"{found}\nwrote {args.out}")
 
 

@@ -1,7 +1,7 @@
 """A radio trigger for air showers: a quantised denoiser and classifier, and their firmware.
 
-Scoring, simulation, evaluation and scans need only unhelix. The modules `training`, `tuning`
-and `export` need the extra `unhelix[radio]`.
+Scoring, simulation, evaluation and scans need only unhelix. The modules `training`, `tuning`,
+`export` and `verilog` need the extra `unhelix[radio]`.
 """
 
 import lazy_loader

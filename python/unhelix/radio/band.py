@@ -13,8 +13,12 @@ BAND = (30.0, 80.0)
 #: Width of the filter's flanks. Beyond them it passes nothing, so whitening cannot widen the band.
 FLANK = 4.0
 ADC_RANGE = (-2048, 2047)
-#: Samples between which a pulse's envelope peaks. A scan steps by at most their distance.
+#: Samples of a trace between which a pulse's envelope peaks.
 PULSE_WINDOW = (16, 112)
+#: Samples of the unbroken records on which the trigger learns to work as a stream.
+RECORD = 512
+#: Scores within this many samples of one another belong to one trigger.
+MERGING = 64
 
 #: Pulses are built on twice a trace's length, so that their tails do not wrap into it.
 FREQUENCIES = np.fft.rfftfreq(2 * SAMPLES, 1 / RATE).astype(np.float32)
@@ -54,6 +58,12 @@ def envelope(traces: ArrayLike) -> Floats:
     values = np.asarray(traces, np.float32)
     quadrature = fft.irfft(np.complex64(-1j) * fft.rfft(values), values.shape[-1])
     return np.sqrt(values**2 + quadrature**2)
+
+
+def convolution_matrix(kernel: NDArray[np.floating], length: int) -> NDArray[np.floating]:
+    """`traces @ matrix` is their cross-correlation with `kernel`, with zeros beyond their ends."""
+    tap = np.arange(length)[:, None] - np.arange(length) + len(kernel) // 2
+    return np.where((tap >= 0) & (tap < len(kernel)), kernel[tap.clip(0, len(kernel) - 1)], 0)
 
 
 def digitise(values: ArrayLike) -> Counts:

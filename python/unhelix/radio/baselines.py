@@ -44,6 +44,14 @@ def envelope_peak(traces: ArrayLike) -> Floats:
     return _blockwise(traces, peak)
 
 
+def wiener_filter(covariance: ArrayLike, pulses: ArrayLike) -> Floats:
+    """The linear denoiser of least squared error for `pulses` (n, 128): use `traces @ matrix`."""
+    shapes = np.asarray(pulses, np.float64)
+    signal = shapes.T @ shapes / len(shapes)
+    total = signal + covariance + _ROUNDING_VARIANCE * np.eye(SAMPLES)
+    return np.linalg.solve(total, signal).astype(np.float32)
+
+
 class MatchedFilter:
     """The whitening matched filter, maximised over a pulse's time, phase and width.
 

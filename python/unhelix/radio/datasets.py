@@ -1,5 +1,6 @@
 """Training, validation and test sets that share no noise sample and no shower."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -14,6 +15,8 @@ from unhelix.storage.output import PathLike, refuse_existing, staged_file
 
 #: How measured noise and simulated showers are shared among the sets that are asked for.
 SHARES = {"train": 0.5, "validation": 0.15, "test": 0.35}
+#: Of measured noise that only tests, this share whitens the matched filter instead.
+_WHITENING_SHARE = 0.35
 MAX_RECORDING_MS = 1000.0
 
 
@@ -41,9 +44,10 @@ def disjoint_samples(
     """A sample for each split in `counts`, with that many traces of each class.
 
     Measured noise is used again and again, except as a test's background: that has only as many
-    traces as there are without overlap. Without `pulses`, they are generated.
+    traces as there are without overlap. Its matched filter is whitened on the other sets' noise, or
+    on a share that is set aside for that. Without `pulses`, they are generated.
     """
-    splits = [split for split, count in counts.items() if count]
+    splits = [split for split in SHARES if counts.get(split)]
     if not splits or not all(x in SHARES and 0 <= n <= MAX_TRACES for x, n in counts.items()):
         raise InputError(
             f"train, validation and test must be between 0 and {MAX_TRACES:,} and not all 0, "
@@ -58,9 +62,36 @@ def disjoint_samples(
         if isinstance(noise, Site):
             yield simulate(noise, count, count, showers=showers[i], split=split, seed=seed)
             continue
-        source = MeasuredNoise([recording.part(edges[i], edges[i + 1]) for recording in noise])
+        low, high, reference = edges[i], edges[i + 1], None
+        if split == "test":
+            low = low or _WHITENING_SHARE
+            reference = MeasuredNoise([recording.part(0, low) for recording in noise])
+        source = MeasuredNoise([recording.part(low, high) for recording in noise])
         background = source.disjoint()[:count] if split == "test" else count
-        yield simulate(source, background, count, showers=showers[i], split=split, seed=seed)
+        yield simulate(
+            source,
+            background,
+            count,
+            showers=showers[i],
+            split=split,
+            seed=seed,
+            whiten_on=reference,
+        )
+
+
+def default_sites(site: Site) -> list[Site]:
+    """What one model for all sites with these lines is trained on: each preset, and no lines."""
+    if not site.lines:
+        return [site]
+    sites = [dataclasses.replace(site, preset=preset) for preset in generator.PRESETS]
+    return [*sites, dataclasses.replace(sites[0], lines=())]
+
+
+def training_samples(sites: Sequence[Site], split: str, examples: int, seed: int) -> list[Sample]:
+    """Generated samples for a training that draws so many `examples` in all."""
+    # A trace is then seen a few times at most, which so few weights cannot learn by heart.
+    count = min(max(examples // (3 * len(sites)), 500), 500_000)
+    return [simulate(x, count, max(count // 5, 500), split=split, seed=seed) for x in sites]
 
 
 def write_recording(

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
+from unhelix.radio import polarisation
 from unhelix.radio.band import RATE, SAMPLES
 from unhelix.radio.measured import FAINT, Pulses, Recording, pulse_spectra
 from unhelix.storage.output import PathLike
@@ -167,15 +168,35 @@ def _paths(paths: PathLike | Sequence[PathLike]) -> list[Path]:
 
 
 def read_recordings(
-    paths: PathLike | Sequence[PathLike], rate: float | None = None, branch: str | None = None
+    paths: PathLike | Sequence[PathLike],
+    rate: float | None = None,
+    branch: str | None = None,
+    *,
+    polarisations: int | None = None,
+    noise_rms: float | None = None,
 ) -> list[Recording]:
-    """Read measured noise, then filter it and resample it from `rate` MHz."""
+    """Read measured noise, then filter it and resample it from `rate` MHz.
+
+    So many consecutive records are the `polarisations` of one antenna. By default they are the two
+    or three that a file nests in one entry. `noise_rms` is as for `Recording.from_array`.
+    """
+    if polarisations is not None and not 1 <= polarisations <= polarisation.MOST:
+        raise InputError(f"polarisations must be 1, 2 or 3, got {polarisations}")
     recordings = []
     for path in _paths(paths):
         with _reading(path):
             for table in _tables(path, rate, branch):
-                found = Recording.from_array(table.records, table.rate, str(path))
-                recordings.append(dataclasses.replace(found, numbers=table.numbers[found.numbers]))
+                if len(table.records) % (polarisations or 1):
+                    raise InputError(
+                        f"its {len(table.records)} records do not divide into antennas of "
+                        f"{polarisations} polarisations"
+                    )
+                found = Recording.from_array(table.records, table.rate, str(path), noise_rms)
+                numbers = table.numbers[found.numbers]
+                entries = (
+                    numbers // polarisations if polarisations else table.entries[found.numbers]
+                )
+                recordings.append(dataclasses.replace(found, numbers=numbers, entries=entries))
     return recordings
 
 

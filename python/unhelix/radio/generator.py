@@ -68,13 +68,13 @@ class Site(Settings):
             if not band.BAND[0] <= line <= band.BAND[1]:
                 raise InputError(f"lines must be between 30 and 80 MHz, got {line:g} MHz")
 
-    def steady(self, count: int, rng: Rng) -> Floats:
+    def steady(self, count: int, rng: Rng, length: int = SAMPLES) -> Floats:
         """Traces of white noise and lines, whose RMS over many traces is one."""
-        noise = white_noise(count, rng)
+        noise = white_noise(count, rng, length)
         if not self.lines:
             return noise
         share, gain = PRESETS[self.preset], band.response(self.lines)
-        angle = 2 * np.pi / RATE * np.outer(self.lines, np.arange(SAMPLES))
+        angle = 2 * np.pi / RATE * np.outer(self.lines, np.arange(length))
         waves = np.concatenate([np.cos(angle), np.sin(angle)]) * np.tile(gain, 2)[:, None]
         waves *= np.sqrt(share / np.sum(gain**2))
         # Gaussian quadratures give each line a Rayleigh amplitude and a flat phase.
@@ -107,16 +107,16 @@ class Site(Settings):
         return stream[:samples]
 
 
-def white_noise(count: int, rng: Rng) -> Floats:
+def white_noise(count: int, rng: Rng, samples: int = SAMPLES) -> Floats:
     """Filtered white noise of unit RMS, cut from streams so that no trace is periodic."""
     per_stream = 8
-    length = per_stream * SAMPLES
+    length = per_stream * samples
     gain = band.response(np.fft.rfftfreq(length, 1 / RATE))
     passed = np.flatnonzero(gain)
     spectra = np.zeros((-(-count // per_stream), len(gain)), np.complex64)
     draws = rng.standard_normal((len(spectra), 2 * len(passed)), np.float32).view(np.complex64)
     spectra[:, passed] = draws * (gain[passed] * length / (2 * np.linalg.norm(gain)))
-    return fft.irfft(spectra).reshape(-1, SAMPLES)[:count]
+    return fft.irfft(spectra).reshape(-1, samples)[:count]
 
 
 def draw_snr(count: int, rng: Rng) -> Floats:

@@ -1,9 +1,9 @@
 """Users' noise and pulses, once they have passed the receiver's filter and sampling rate."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import fft, linalg, signal
 
 from unhelix.errors import InputError
-from unhelix.radio import band
+from unhelix.radio import band, polarisation, suitability
 from unhelix.radio.band import FREQUENCIES, PULSE_WINDOW, RATE, SAMPLES, Floats
 from unhelix.radio.generator import Rng
 
@@ -29,6 +29,9 @@ _STUCK = 0.1
 OWN_RMS = 512
 #: Noise with less of its power outside the band than this has been filtered already.
 _LEAK = 0.003
+#: Noise of fewer traces than this is scarce. Up to this share of a training set is then made of
+#: sums, each of so many terms.
+_PLENTY, _MOST_SUMMED, _TERMS = 20_000, 0.9, 3
 _MARGIN, _STRETCH = 256, 32_768
 
 
@@ -113,6 +116,16 @@ def _receive(records: Floats, rate: float) -> Floats:
     return result
 
 
+def _rms(records: Floats, stated: float | None) -> NDArray[np.float64]:
+    power = np.einsum("ij,ij->i", records, records, dtype=np.float64) / records.shape[1]
+    if stated is None:
+        return np.sqrt(power if records.shape[1] >= OWN_RMS else np.full_like(power, power.mean()))
+    if not 0 < stated < np.inf:
+        raise InputError(f"noise_rms must be positive, got {stated:g}")
+    suitability.refuse_other_rms(records, stated)
+    return np.full_like(power, stated)
+
+
 @dataclass(frozen=True, eq=False)
 class Recording:
     """Records of one length, band-limited, at 250 MHz and in units of their RMS.
@@ -130,15 +143,23 @@ class Recording:
     name: str = ""
     #: Records of the file that were left out, as flat or without noise in the band.
     empty: int = 0
+    #: Records with the same entry are the polarisations of one antenna.
+    entries: NDArray[np.int64] | None = None
+    #: If the samples needed no filtering, they as they came, and the RMS of each record.
+    counts: tuple[NDArray[Any], NDArray[np.float64]] | None = None
 
     @classmethod
-    def from_array(cls, values: ArrayLike, rate: float = RATE, name: str = "") -> "Recording":
+    def from_array(
+        cls, values: ArrayLike, rate: float = RATE, name: str = "", noise_rms: float | None = None
+    ) -> "Recording":
         """Filter, resample and scale records. Those without noise in the band are left out.
 
         Args:
-            values: records along the last axis, in any unit and on any pedestal.
+            values: records along the last axis, in any unit and on any pedestal. With three or
+                more axes, two or three records along the last but one are polarisations.
             rate: their sampling rate, in MHz.
             name: what a scan calls them.
+            noise_rms: the background's RMS within the band, if it is not to be measured.
 
         Returns:
             The recording, whose `windows(128)` can be scored with a `noise_rms` of 1.
@@ -149,7 +170,8 @@ class Recording:
                 f"records must last at least {SAMPLES / RATE * 1e3:g} ns along the last axis, "
                 f"got shape {np.shape(values)} at {rate:g} MHz"
             )
-        records = records.reshape(-1, records.shape[-1])
+        channels = records.shape[-2] if records.ndim > 2 else 1
+        counts = records = records.reshape(-1, records.shape[-1])
         if not (finite := np.isfinite(records).all(axis=1)).all():
             raise InputError(f"record {finite.argmin()} is not finite")
         # The first sample goes before the digits do, in case the pedestal is high.
@@ -162,12 +184,22 @@ class Recording:
             raise InputError(
                 f"no record has noise between 30 and 80 MHz, if it is sampled at {rate:g} MHz"
             )
-        records = records if alive.all() else records[alive]
-        if rate != RATE or not _is_filtered(records):
+        if not alive.all():
+            counts, records = counts[alive], records[alive]
+        if not (untouched := rate == RATE and _is_filtered(records)):
             records = _receive(records, rate)
-        power = np.einsum("ij,ij->i", records, records, dtype=np.float64) / records.shape[1]
-        records /= np.sqrt(power[:, None] if records.shape[1] >= OWN_RMS else power.mean())
-        return cls(records, np.flatnonzero(alive), 0, name, int(np.sum(~alive)))
+        rms = _rms(records, noise_rms)
+        records /= rms[:, None]
+        numbers, original = np.flatnonzero(alive), (counts, rms) if untouched else None
+        return cls(records, numbers, 0, name, int(np.sum(~alive)), numbers // channels, original)
+
+    def unscaled(self) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """The records and their RMS, in the ADC's own counts where they needed no filtering."""
+        return self.counts or (self.records, np.ones(len(self.records)))
+
+    def antennas(self) -> list[NDArray[np.intp]]:
+        """Tables with a row for each antenna, which lists the records of its polarisations."""
+        return polarisation.antennas(self.numbers if self.entries is None else self.entries)
 
     def windows(self, step: int) -> Floats:
         """A view of shape (records, windows, 128)."""
@@ -178,11 +210,9 @@ class Recording:
         count, length = self.records.shape
         if count * SAMPLES >= length:
             rows = slice(round(low * count), round(high * count))
-            return dataclasses.replace(self, records=self.records[rows], numbers=self.numbers[rows])
+            return Recording(self.records[rows], self.numbers[rows], self.start, self.name)
         first, last = round(low * length), round(high * length)
-        return dataclasses.replace(
-            self, records=self.records[:, first:last], start=self.start + first
-        )
+        return Recording(self.records[:, first:last], self.numbers, self.start + first, self.name)
 
 
 class MeasuredNoise:
@@ -198,18 +228,36 @@ class MeasuredNoise:
     def __str__(self) -> str:
         return "measured noise"
 
-    def background(self, count: int, rng: Rng) -> Floats:
-        sizes = np.array([recording.records.size for recording in self._recordings])
+    @property
+    def longest(self) -> int:
+        return max(x.records.shape[1] for x in self._recordings)
+
+    def steady(self, count: int, rng: Rng, length: int = SAMPLES) -> Floats:
+        recordings = [x for x in self._recordings if x.records.shape[1] >= length]
+        sizes = np.array([recording.records.size for recording in recordings])
         chosen = rng.choice(len(sizes), count, p=sizes / sizes.sum())
-        traces = np.empty((count, SAMPLES), np.float32)
+        traces = np.empty((count, length), np.float32)
         for i in np.unique(chosen):
-            windows = self._recordings[i].windows(1)
+            windows = sliding_window_view(recordings[i].records, length, axis=1)
             rows, starts = rng.integers(windows.shape[:2], size=(np.sum(chosen == i), 2)).T
             traces[chosen == i] = windows[rows, starts]
         return traces * rng.choice(np.array([-1, 1], np.float32), (count, 1))
 
     # Measured transients carry no label.
-    steady = background
+    background = steady
+
+    def varied(self, count: int, rng: Rng, length: int) -> Floats:
+        """Traces to train on. If the noise is scarce, most are sums of several stretches of it.
+
+        A sum has the same spectrum, and cannot be learnt by heart. The rest keep the transients.
+        """
+        traces = self.steady(count, rng, length)
+        available = sum(x.records.size for x in self._recordings) / SAMPLES
+        summed = rng.random(count) < _MOST_SUMMED * (1 - available / _PLENTY)
+        for _ in range(_TERMS - 1):
+            traces[summed] += self.steady(int(summed.sum()), rng, length)
+        traces[summed] /= np.sqrt(_TERMS)
+        return traces
 
     def disjoint(self) -> Floats:
         """All the traces that share no sample."""

@@ -1,6 +1,5 @@
 """The plots of `unhelix radio evaluate`."""
 
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,13 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unhelix.radio.band import RATE, SAMPLES
-from unhelix.radio.evaluation import Evaluation
+from unhelix.radio.evaluation import HEIGHTS, Evaluation
 from unhelix.radio.generator import SNR_RANGE
 from unhelix.radio.samples import Sample
 from unhelix.radio.trigger import Trigger
 
 EXAMPLE_SNRS = (1.0, 3.0, 10.0)
-FILES = ("roc.png", "efficiency.png", "denoised.png")
+FILES = ("roc.png", "efficiency.png", "denoised.png", "heights.png")
 _STAMP = {"Software": "unhelix"}
 
 
@@ -51,24 +50,27 @@ def plot_efficiency(result: Evaluation, sample: Sample, rate: float, *, ax: Axes
     ax.legend()
 
 
-def plot_examples(trigger: Trigger, sample: Sample, *, axes: Sequence[Axes]) -> None:
-    """The signal traces nearest to `EXAMPLE_SNRS`, then the first background trace.
+def plot_heights(result: Evaluation, rate: float, *, ax: Axes) -> None:
+    for name, scores in result.height_scores.items():
+        value, total = result.by_height(name, rate), np.full(len(HEIGHTS), scores.shape[1])
+        errors = np.abs(clopper_pearson_interval(np.rint(value * total), total, 0.95) - value)
+        ax.errorbar(HEIGHTS, value, errors, marker=".", label=_label(name))
+    ax.set(xscale="log", xlabel="Pulse height [noise RMS]", ylabel="Efficiency", ylim=(-0.02, 1.02))
+    ax.set_title(f"False-positive rate {rate:g}")
 
-    A least-squares estimate of a faint pulse is too small, so it is magnified by its mean loss.
-    """
-    denoise = functools.partial(trigger.denoise, noise_rms=sample.noise_rms, check=False)
-    true = sample.pulses[:2000].astype(float)
-    kept = np.sum(denoise(sample.signal[:2000]) * true) / np.sum(true**2)
-    zoom = 1 / max(kept, 0.02)
+
+def plot_examples(trigger: Trigger, sample: Sample, *, axes: Sequence[Axes]) -> None:
+    """The signal traces nearest to `EXAMPLE_SNRS`, then the first background trace."""
     chosen = [np.abs(sample.snr - snr).argmin() for snr in EXAMPLE_SNRS]
     traces = np.concatenate([sample.signal[chosen], sample.background[:1]])
     pulses = [*sample.pulses[chosen], np.zeros(SAMPLES)]
     titles = [*(f"SNR {snr:.1f}" for snr in sample.snr[chosen]), "Background"]
-    denoised, time = denoise(traces), np.arange(SAMPLES) * 1e3 / RATE
+    denoised = trigger.denoise(traces, sample.noise_rms, check=False)
+    time = np.arange(SAMPLES) * 1e3 / RATE
     for i, ax in enumerate(axes):
         ax.plot(time, traces[i], color="0.75", label="trace")
         ax.plot(time, pulses[i], label="true pulse")
-        ax.plot(time, zoom * denoised[i], label=f"denoised x {zoom:.1f}")
+        ax.plot(time, denoised[i], label="denoised")
         ax.set(ylabel="ADC counts", title=titles[i])
     axes[-1].set_xlabel("Time [ns]")
     axes[-1].legend(ncols=3)
@@ -88,3 +90,10 @@ def save_all(result: Evaluation, trigger: Trigger, sample: Sample, folder: Path)
     figure = Figure((8, 8), layout="constrained")
     plot_examples(trigger, sample, axes=list(figure.subplots(len(EXAMPLE_SNRS) + 1, sharex=True)))
     figure.savefig(folder / FILES[2], metadata=_STAMP)
+
+    rates = result.height_rates or [result.lowest_rate]
+    figure = Figure((4.2 * len(rates) + 2.4, 4.2), layout="constrained")
+    for rate, ax in zip(rates, figure.subplots(1, len(rates), squeeze=False)[0], strict=True):
+        plot_heights(result, rate, ax=ax)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    figure.savefig(folder / FILES[3], metadata=_STAMP)

@@ -3,38 +3,34 @@
 import dataclasses
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unhelix.errors import InputError
-from unhelix.radio import band, generator
-from unhelix.radio.band import SAMPLES, Counts, Floats
+from unhelix.radio import band, generator, notch
+from unhelix.radio.band import RECORD, SAMPLES, Counts, Floats
 from unhelix.radio.baselines import MatchedFilter
 from unhelix.radio.generator import Rng, Site
+from unhelix.radio.measured import MeasuredNoise
 from unhelix.storage.modelfile import stamp
 from unhelix.storage.output import PathLike, staged_file
 
-KIND, VERSION = "radio sample", 1
+KIND, VERSION = "radio sample", 2
 SPLITS = ("train", "validation", "test")
 #: Every sample's background is scaled to this RMS in ADC counts.
 NOISE_RMS = 30.0
 MAX_TRACES = 30_000_000
 _BLOCK = 8192
+#: A training set has one unbroken record for this many background traces.
+_TRACES_PER_RECORD = 4
+#: A trace is continued from this many of its samples, where there are no unbroken records.
+_MEMORY = 96
 
-#: Training sees pulses far into saturation, lest it learn that what is bright is interference.
-BRIGHT_SHARE, BRIGHT_SNR = 0.06, (15.0, 1e5)
-#: Where pulses stand clear, transients count in training this many times their true share.
-TRANSIENT_EMPHASIS = 4.0
-
-
-class Source(Protocol):
-    """Where background comes from, in units of its RMS."""
-
-    def steady(self, count: int, rng: Rng) -> Floats: ...
-    def background(self, count: int, rng: Rng) -> Floats: ...
+#: Where background comes from, in units of its RMS.
+Source = Site | MeasuredNoise
 
 
 class Showers(Protocol):
@@ -57,6 +53,9 @@ class Sample:
     weights: Floats
     split: str = "test"
     noise_rms: float = NOISE_RMS
+    #: Unbroken background of `RECORD` samples each, to train the stream on, and their weights.
+    records: Counts = field(default_factory=lambda: np.empty((0, RECORD), np.int16))
+    record_weights: Floats = field(default_factory=lambda: np.empty(0, np.float32))
 
     def __post_init__(self) -> None:
         quiet, loud = len(self.background), len(self.signal)
@@ -66,6 +65,26 @@ class Sample:
             if getattr(self, name).shape != shape or not shape[0]:
                 found = getattr(self, name).shape
                 raise InputError(f"{name} must have shape {shape} and not be empty, got {found}")
+        if self.records.shape != (*self.record_weights.shape, RECORD):
+            raise InputError(
+                f"records must have {RECORD} samples and one weight each, got {self.records.shape}"
+            )
+
+    def with_records(self, rng: Rng) -> "Sample":
+        """This sample; if it has no records, its traces are continued with Gaussian noise."""
+        if len(self.records):
+            return self
+        joint = notch.stationary(self.covariance, _MEMORY + 1) + np.eye(_MEMORY + 1) / 12
+        predictor = np.linalg.solve(joint[:-1, :-1], joint[:-1, -1])
+        spread = np.sqrt(joint[-1, -1] - predictor @ joint[:-1, -1])
+        rows = rng.permutation(len(self.background))[: -(-len(self.weights) // _TRACES_PER_RECORD)]
+        records, first = spread * rng.standard_normal((RECORD, len(rows))), (RECORD - SAMPLES) // 2
+        records[first : first + SAMPLES] = self.background[rows].T
+        for view in (records, records[::-1]):
+            for time in range(first + SAMPLES, RECORD):
+                view[time] += predictor @ view[time - _MEMORY : time]
+        counts = np.ascontiguousarray(band.digitise(records.T))
+        return dataclasses.replace(self, records=counts, record_weights=self.weights[rows])
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a `.npz` file."""
@@ -77,7 +96,9 @@ class Sample:
         try:
             with np.load(path) as file:
                 version = file["version"]
-                fields = {field.name: file[field.name][()] for field in dataclasses.fields(cls)}
+                names = [x.name for x in dataclasses.fields(cls)]
+                stored = [x for x in names if version > 1 or not x.startswith("record")]
+                fields = {name: file[name][()] for name in stored}
         except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(f"{path} is not from `unhelix radio simulate`: {error}") from None
         if version > VERSION:
@@ -102,19 +123,26 @@ def _covariance(source: Source, rng: Rng) -> NDArray[np.float64]:
 
 
 def _hard_background(
-    source: Source, count: int, matched: MatchedFilter, clear: bool, rng: Rng
+    source: Source, shape: tuple[int, int], matched: MatchedFilter, clear: bool, rng: Rng
 ) -> tuple[Floats, Floats]:
     """Background in which what looks like a pulse is frequent, and weights that undo this."""
+    (count, length), first = shape, (shape[1] - SAMPLES) // 2
     struck = count // (2 if clear else 5) if isinstance(source, Site) and source.transients else 0
-    pool = source.steady((count - struck) * (8 if clear else 3), rng)
-    odds = np.exp(np.minimum(matched.score(NOISE_RMS * pool) ** 2 / 2.5, 7), dtype=np.float64)
-    odds **= 1 if clear else 0.6
+    draw = source.steady if isinstance(source, Site) else source.varied
+    pool = draw((count - struck) * (8 if clear else 3), rng, length)
+    scores = matched.score(NOISE_RMS * pool[:, first : first + SAMPLES])
+    odds = np.exp(np.minimum(scores**2 / 2.5, 7), dtype=np.float64) ** (1 if clear else 0.6)
     odds = (odds / odds.mean() + 0.3) / 1.3
     chosen = rng.choice(len(pool), count - struck, p=odds / len(pool))
-    transients = source.steady(struck, rng) + generator.transients(struck, rng)
-    share = (TRANSIENT_EMPHASIS if clear else 1) * generator.TRANSIENT_SHARE
-    weights = [count / len(chosen) / odds[chosen], np.full(struck, share * count / max(struck, 1))]
-    return np.concatenate([pool[chosen], transients]), np.concatenate(weights, dtype=np.float32)
+    transients, span = source.steady(struck, rng, length), min(length, 2 * SAMPLES)
+    transients[:, first : first + span] += generator.transients(struck, rng, span)
+    share = generator.TRANSIENT_SHARE * count / max(struck, 1)
+    weights = [count / len(chosen) / odds[chosen], np.full(struck, share)]
+    # In random order, so that any part of them is a fair sample.
+    order = rng.permutation(count)
+    return np.concatenate([pool[chosen], transients])[order], np.concatenate(weights, dtype="f4")[
+        order
+    ]
 
 
 def stands_clear(signal: Counts, matched: MatchedFilter) -> bool:
@@ -130,11 +158,13 @@ def simulate(
     showers: Showers = generator.shower_pulses,
     split: str = "test",
     seed: int = 0,
+    whiten_on: Source | None = None,
 ) -> Sample:
     """Draw `signal` traces with a pulse, and `background` traces without (or take those given).
 
-    The splits draw independent noise and showers. For training and validation, bright pulses
-    are added and the background is weighted.
+    The splits draw independent noise and showers. For training and validation the background is
+    weighted, and unbroken records are added. The sample's covariance, on which a matched filter is
+    whitened, is that of `whiten_on`, or else of other traces from `source`.
     """
     if split not in SPLITS:
         raise InputError(f"split must be one of {', '.join(SPLITS)}, got {split!r}")
@@ -145,19 +175,20 @@ def simulate(
             f"got {quiet} of background and {signal} of signal"
         )
     rng = random_stream(seed, split, source)
+    unbroken = split != "test" and (isinstance(source, Site) or source.longest >= RECORD)
+    records = -(-quiet // _TRACES_PER_RECORD) if unbroken else 0
     sample = Sample(
         background=np.empty((quiet, SAMPLES), np.int16),
         signal=np.empty((signal, SAMPLES), np.int16),
         pulses=np.empty((signal, SAMPLES), np.float16),
         snr=generator.draw_snr(signal, rng),
         shower=np.empty(signal, np.int64),
-        covariance=_covariance(source, rng),
+        covariance=_covariance(whiten_on or source, rng),
         weights=np.ones(quiet, np.float32),
         split=split,
+        records=np.empty((records, RECORD), np.int16),
+        record_weights=np.empty(records, np.float32),
     )
-    if split != "test":
-        bright = np.flatnonzero(rng.random(signal) < BRIGHT_SHARE)
-        sample.snr[bright] = generator.log_uniform(rng, BRIGHT_SNR, len(bright))
     for block in _blocks(signal):
         pulses, sample.shower[block] = showers(block.stop - block.start, rng)
         pulses = (NOISE_RMS * np.sqrt(sample.snr[block, None]) * pulses).astype(np.float32)
@@ -174,6 +205,11 @@ def simulate(
         elif split == "test":
             traces = source.background(count, rng)
         else:
-            traces, sample.weights[block] = _hard_background(source, count, matched, clear, rng)
+            shape = count, SAMPLES
+            traces, sample.weights[block] = _hard_background(source, shape, matched, clear, rng)
         sample.background[block] = band.digitise(NOISE_RMS * traces)
+    for block in _blocks(records):
+        shape = block.stop - block.start, RECORD
+        traces, sample.record_weights[block] = _hard_background(source, shape, matched, clear, rng)
+        sample.records[block] = band.digitise(NOISE_RMS * traces)
     return sample

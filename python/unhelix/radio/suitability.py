@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import fft, ndimage
 
 from unhelix.errors import InputError
 from unhelix.radio import band
-from unhelix.radio.band import PULSE_WINDOW, RATE, SAMPLES
+from unhelix.radio.band import PULSE_WINDOW, RATE, SAMPLES, Floats
 from unhelix.radio.network import Network
 
 Doubles = NDArray[np.float64]
@@ -23,15 +23,17 @@ RMS_LIMITS = (0.7, 1.15)
 #: Power outside the band, over the broadband power within it.
 MOST_OUTSIDE = 0.5
 #: Noise that passes the model's notches, over what would pass without any line.
-MOST_LINE_LEAK = 1.8
+MOST_LINE_LEAK = 1.35
 #: Traces that are looked at, at most; and the fewest that give a spectrum.
 MOST_TRACES, LEAST_FOR_SPECTRUM = 1024, 32
 
+_FADING = 4096  # samples after which a line's strength has changed
 _PULSE_REACH = 24  # samples
 _BRIGHT = 6.0  # peak over RMS, above which a pulse's tails hide the background
 _RAILED = 8  # samples at a trace's extremes that show saturation
 _LAGS = 96  # of the covariance from which the broadband floor is found
 _LINE_BINS = 5  # no line is wider than this in that floor's spectrum
+_MEDIAN_POWER = 0.9  # the median over the mean, for the power of 16 samples of noise in the band
 _FLOOR_BIAS = 20  # from n traces, that floor can be too low by this over n
 _FREQUENCY = np.fft.rfftfreq(SAMPLES, 1 / RATE)
 _GAIN = band.response(_FREQUENCY) ** 2
@@ -39,9 +41,13 @@ _INSIDE = _GAIN > 0.9
 _TAPER = np.hanning(SAMPLES + 2)[1:-1]
 
 
-def spread_over(count: int) -> slice:
-    """At most `MOST_TRACES` of `count` traces, evenly spaced."""
-    return slice(None, None, max(-(-count // MOST_TRACES), 1))
+def some_windows(records: NDArray[Any], length: int = SAMPLES) -> NDArray[Any]:
+    """At most `MOST_TRACES` windows that do not overlap, evenly spaced over `records`."""
+    windows = sliding_window_view(records, length, axis=1)[:, ::length]
+    count = windows.shape[0] * windows.shape[1]
+    return windows[
+        np.divmod(np.arange(0, count, max(-(-count // MOST_TRACES), 1)), windows.shape[1])
+    ]
 
 
 def _background(traces: NDArray[Any]) -> tuple[Doubles, Doubles]:
@@ -49,7 +55,7 @@ def _background(traces: NDArray[Any]) -> tuple[Doubles, Doubles]:
     values = traces[np.ptp(traces, axis=1) > 0].astype(np.float64)
     values -= values.mean(axis=1, keepdims=True)
     power = values**2
-    away = np.abs(np.arange(SAMPLES) - power.argmax(axis=1)[:, None]) > _PULSE_REACH
+    away = np.abs(np.arange(values.shape[1]) - power.argmax(axis=1)[:, None]) > _PULSE_REACH
     rest = np.sum(power * away, axis=1) / away.sum(axis=1)
     extreme = (values == values.max(axis=1)[:, None]) | (values == values.min(axis=1)[:, None])
     usual = (power.max(axis=1) < _BRIGHT**2 * rest) & (extreme.sum(axis=1) < _RAILED)
@@ -79,59 +85,93 @@ def _floor(traces: Doubles) -> Doubles:
 
 
 class Notches:
-    """The linear filters that open a network's denoiser, which take out the lines it knows."""
+    """A network's linear filters, which take out the lines that it knows."""
 
     def __init__(self, network: Network) -> None:
-        matrix = np.eye(SAMPLES)
-        for layer in network.denoiser:
+        #: For each length of window, the matrix that filters it.
+        self._matrices = {
+            SAMPLES: network.notch.matrix(SAMPLES) if network.notch else np.eye(SAMPLES)
+        }
+        if network.notch:
+            self._matrices[3 * SAMPLES] = network.notch.matrix(3 * SAMPLES)[:, SAMPLES:-SAMPLES]
+        for layer in () if network.notch else network.denoiser:
             if layer.rectified or not layer.padded or layer.kernel.shape[1:] != (1, 1):
                 break
-            taps = len(layer.kernel)
-            padded = np.pad(matrix, ((0, 0), (taps // 2,) * 2))
-            matrix = sliding_window_view(padded, taps, axis=1) @ layer.kernel[:, 0, 0]
-        self._matrix = matrix[:, slice(*PULSE_WINDOW)]
-        self._gain = np.mean(np.abs(fft.rfft(self._matrix, axis=0)) ** 2, axis=1)
+            self._matrices[SAMPLES] @= band.convolution_matrix(layer.kernel[:, 0, 0], SAMPLES)
 
-    def leak(self, traces: NDArray[Any]) -> float:
-        """The background's power behind the filters, over that of its broadband part alone."""
-        noise = _background(traces)[0]
-        if len(noise) < LEAST_FOR_SPECTRUM:
+    def filtered(self, traces: NDArray[Any]) -> Floats:
+        """The outputs that lie within `PULSE_WINDOW` of the middle 128 samples."""
+        matrix = self._matrices[traces.shape[1]][:, slice(*PULSE_WINDOW)]
+        return np.asarray(traces @ matrix, np.float32)
+
+    def _noise(self, records: NDArray[Any]) -> Doubles:
+        """Windows of background, as long as the filters can use."""
+        length = max(x for x in self._matrices if x <= records.shape[1])
+        return _background(some_windows(records, length))[0]
+
+    def leak(self, records: NDArray[Any]) -> float:
+        """The background's power behind the filters, over that of its broadband part alone.
+
+        It is taken where it is worst, since a line that has drifted leaks most near a trace's ends.
+        """
+        noise = self._noise(records)
+        traces = noise.reshape(-1, SAMPLES)
+        if len(traces) < LEAST_FOR_SPECTRUM:
             return 1.0
-        each = np.mean((noise @ self._matrix) ** 2, axis=1)
-        passed = np.minimum(each, 2.5 * np.median(each)).mean()  # a transient is no line
-        doubt = 1 + _FLOOR_BIAS / len(noise)
-        return float(passed / max(_floor(noise) @ self._gain, 1e-300) / doubt)
+        noise, traces = (x / traces.std() for x in (noise, traces))
+        passed = np.median(self._power(noise), axis=0) / _MEDIAN_POWER  # a pulse is no line
+        waves = np.exp(2j * np.pi / RATE * np.outer(_FREQUENCY, np.arange(noise.shape[1])))
+        expected = _floor(traces) @ (self._power(waves.real) + self._power(waves.imag))
+        doubt = 1 + _FLOOR_BIAS / len(traces) + 1 / len(noise) ** 0.5
+        return float(np.max(passed / np.maximum(expected, 1e-300)) / doubt)
 
-    def refuse_other_lines(self, traces: NDArray[Any], most: float) -> None:
-        if (leak := self.leak(traces)) <= most:
+    def _power(self, traces: Doubles) -> Doubles:
+        """The filtered power in each sixth of the outputs."""
+        return np.mean(self.filtered(traces).reshape(len(traces), 6, -1) ** 2, axis=2, dtype="f8")
+
+    def refuse_other_lines(self, records: NDArray[Any], most: float) -> None:
+        if (leak := self.leak(records)) <= most:
             return
-        noise = _background(traces)[0]
+        noise = self._noise(records).reshape(-1, SAMPLES)
         power, floor = _spectrum(noise), _floor(noise)
         peaks = (power == ndimage.maximum_filter1d(power, 3)) & (power > 2 * floor) & (_GAIN > 0.01)
         found = ", ".join(f"{frequency:.0f}" for frequency in _FREQUENCY[peaks])
         raise InputError(
             f"the model was not trained for this background's lines (near {found} MHz), which "
-            f"raise the noise behind its notches {leak:.3g}-fold. Retrain it with `unhelix radio "
+            f"raise the noise behind its notches {leak:.3g}-fold, as a drift of 0.3 MHz can. "
+            "Retrain it with `unhelix radio "
             "train --lines MHZ ...`, or on your noise with `unhelix radio simulate --background "
             "FILES --out site` and `unhelix radio train --data site`"
         )
 
 
-def refuse_other_noise(traces: NDArray[Any]) -> None:
-    """Raise unless `traces`, in units of the stated RMS, have that RMS and lie in the band."""
-    if len(traces) >= LEAST_FOR_SPECTRUM and not np.ptp(traces, axis=1).any():
-        raise InputError("the traces must have power between 30 and 80 MHz, but all are flat")
-    noise, power = _background(traces)
-    if not len(noise):
+def _scaled_windows(records: NDArray[Any], noise_rms: ArrayLike) -> Doubles:
+    rms = np.broadcast_to(np.reshape(noise_rms, (-1, 1)), records.shape)
+    return np.asarray(some_windows(records) / some_windows(rms), np.float64)
+
+
+def refuse_other_rms(records: NDArray[Any], noise_rms: ArrayLike) -> None:
+    """Raise unless the background of `records` has this RMS: one value, or one for each."""
+    power = _background(_scaled_windows(records, noise_rms))[1]
+    if not len(power):
         return
     # Lines fade, so a few traces say little about the mean. Transients are kept from raising it.
-    doubt = np.exp(1.5 / len(noise) ** 0.5 + 4 / len(noise))
+    independent = min(len(power), len(records) * -(-records.shape[1] // _FADING))
+    doubt = np.exp(1.5 / independent**0.5 + 4 / independent)
     ratio = np.sqrt(np.minimum(power, 8 * np.median(power)).mean())
     if not RMS_LIMITS[0] / doubt <= ratio <= RMS_LIMITS[1] * doubt:
         raise InputError(
             "noise_rms must be the background's RMS in the traces' own unit, but theirs is "
             f"{ratio:.3g} times the value given"
         )
+
+
+def refuse_other_band(records: NDArray[Any], noise_rms: ArrayLike) -> None:
+    """Raise unless the background of `records` lies in the band."""
+    traces = _scaled_windows(records, noise_rms)
+    if len(traces) >= LEAST_FOR_SPECTRUM and not np.ptp(traces, axis=1).any():
+        raise InputError("the traces must have power between 30 and 80 MHz, but all are flat")
+    noise = _background(traces)[0]
     if len(noise) < LEAST_FOR_SPECTRUM:
         return
     spectrum, floor = _spectrum(noise), _floor(noise)

@@ -7,51 +7,51 @@ import numpy as np
 import optuna
 
 from unhelix.errors import InputError
-from unhelix.radio.architecture import initial_network
-from unhelix.radio.band import SAMPLES
+from unhelix.radio.architecture import initial_network, with_bypass
 from unhelix.radio.extra import jax
+from unhelix.radio.network import Notch
 from unhelix.radio.samples import Sample, random_stream
 from unhelix.radio.settings import Architecture, Training
 from unhelix.radio.training import Fit, refine, start_fit, training_batches
 from unhelix.radio.trigger import Trigger
 
-#: The paper's networks have about 600 parameters each.
-MAX_PARAMETERS = 660
+#: The paper's two networks have about 1200 parameters together.
+MAX_PARAMETERS = 1320
 #: A trial may be stopped after a ninth or a third of its steps.
 RUNGS = (1, 3, 9)
-_VALIDATION_TRACES = 200_000
+_VALIDATION_TRACES = 50_000
 _SIZES = {
     "denoiser_filters": (2, 6),
     "denoiser_taps": (5, 25),
-    "envelopes": (2, 6),
-    "features": (3, 10),
+    "envelopes": (2, 8),
+    "features": (3, 6),
     "feature_taps": (3, 7),
+    "context": (4, 8),
     "hidden": (4, 20),
 }
 
 
-def _within_budget(sizes: Architecture) -> Architecture:
-    """Shorten the denoiser's filters and narrow the dense layers until both networks fit."""
+def _within_budget(sizes: Architecture, notch: Notch) -> Architecture:
+    """Narrow the two costliest layers in turn until the whole model fits."""
     while True:
-        counts = initial_network(sizes, np.eye(SAMPLES), np.random.default_rng(0)).parameters
-        if counts["denoiser"] > MAX_PARAMETERS:
-            sizes = dataclasses.replace(sizes, denoiser_taps=sizes.denoiser_taps - 2)
-        elif counts["classifier"] > MAX_PARAMETERS:
-            name = "hidden" if sizes.hidden > sizes.features else "features"
-            sizes = dataclasses.replace(sizes, **{name: getattr(sizes, name) - 1})
-        else:
+        layers = (notch.layer, *initial_network(sizes, notch, np.random.default_rng(0)).layers)
+        if sum(x.kernel.size + x.bias.size for x in layers) <= MAX_PARAMETERS:
             return sizes
+        name = "context" if sizes.context > sizes.features else "features"
+        sizes = dataclasses.replace(sizes, **{name: getattr(sizes, name) - 1})
 
 
-def _suggest(trial: optuna.Trial, settings: Training) -> tuple[Architecture, Training]:
+def _suggest(
+    trial: optuna.Trial, settings: Training, notch: Notch
+) -> tuple[Architecture, Training]:
     sizes = {
         name: trial.suggest_int(name, *limits, step=2 if name.endswith("taps") else 1)
         for name, limits in _SIZES.items()
     }
-    return _within_budget(Architecture(**sizes)), dataclasses.replace(
+    return _within_budget(Architecture(**sizes), notch), dataclasses.replace(
         settings,
         learning_rate=trial.suggest_float("learning_rate", 5e-4, 2e-2, log=True),
-        mse_weight=trial.suggest_float("mse_weight", 0.01, 10, log=True),
+        mse_weight=trial.suggest_float("mse_weight", 3, 300, log=True),
     )
 
 
@@ -73,9 +73,9 @@ def tune(
         raise InputError(
             f"{len(samples)} sites need as many validation sets, got {len(validation)}"
         )
-    batches = training_batches(samples, "train", settings.seed)
+    batches = training_batches(samples, "train", settings)
     size = min(_VALIDATION_TRACES, sum(len(x.signal) + len(x.background) for x in validation))
-    held_out = training_batches(validation, "validation", settings.seed).draw(
+    held_out = training_batches(validation, "validation", settings, batches.notch).draw(
         size, random_stream(settings.seed, "validation")
     )
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -84,12 +84,12 @@ def tune(
         sampler=optuna.samplers.TPESampler(seed=settings.seed % 2**32),
         pruner=optuna.pruners.HyperbandPruner(RUNGS[0], RUNGS[-1], reduction_factor=3),
     )
-    study.enqueue_trial(vars(Architecture()) | _loss_settings(settings))
+    study.enqueue_trial({x: getattr(Architecture(), x) for x in _SIZES} | _loss_settings(settings))
     history = []
     best: tuple[float, Fit, Architecture] | None = None
     for number in range(trials):
         trial = study.ask()
-        sizes, tried = _suggest(trial, settings)
+        sizes, tried = _suggest(trial, settings, batches.notch)
         fit = start_fit(batches, sizes, tried)
         for rung in RUNGS:
             loss = fit.advance(max(tried.steps * rung // RUNGS[-1], 1)).cross_entropy(held_out)
@@ -108,8 +108,10 @@ def tune(
     _, fit, sizes = best
     search = {"best": vars(sizes) | _loss_settings(fit.settings), "trials": history}
     provenance = {"architecture": vars(sizes), "training": vars(fit.settings), "search": search}
-    trigger = Trigger({"hybrid": refine(fit, quantise=True).advance().network()}, provenance)
-    return trigger.trained_on(x.signal for x in fit.batches.samples)
+    trigger = Trigger(
+        {"hybrid": with_bypass(refine(fit, quantise=True).advance().network())}, provenance
+    )
+    return trigger.trained_on(x.signal - x.pulses for x in samples)
 
 
 def _loss_settings(settings: Training) -> dict[str, float]:

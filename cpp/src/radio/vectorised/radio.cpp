@@ -1,4 +1,4 @@
-// Each lane carries one trace, so every layer is plain arithmetic on whole vectors.
+// Each lane carries one record, so every layer is plain arithmetic on whole vectors.
 #include "unhelix/radio.hpp"
 
 #include <algorithm>
@@ -110,53 +110,99 @@ void summarise(Signal& features, Signal& summary) {
   }
 }
 
-/// Traces `first` to `first + lanes`, one to a lane, less their means and in units of the noise
-/// RMS.
+/// Records `first` to `first + lanes`, one to a lane, less the pedestal and in units of the noise
+/// RMS. A sample's pedestal is the mean of the `kSamples` nearest to it within the record.
 ///
 /// The gain is applied in two steps, its power of two and then its mantissa, with a rounding
 /// between them that keeps the product exact for an ADC of any width.
-void read_traces(const radio::Network& network, const radio::Batch& batch, std::size_t first,
-                 int lanes, Floats* trace) {
+void read_records(const radio::Network& network, const radio::Batch& batch, std::size_t first,
+                  int lanes, std::span<Floats> raw, std::span<Floats> scaled) {
   Floats shift{}, mantissa{};
   for (int lane = 0; lane < lanes; ++lane) {
-    const float* counts = &batch.counts[(first + lane) * kSamples];
-    for (int t = 0; t < kSamples; ++t) trace[t][lane] = counts[t] - counts[0];
+    const float* counts = &batch.counts[(first + lane) * batch.length];
+    for (int t = 0; t < batch.length; ++t) raw[t][lane] = counts[t] - counts[0];
     int exponent = 0;
     mantissa[lane] = std::frexp(batch.gains[first + lane], &exponent);
     shift[lane] = std::ldexp(1.0f, exponent);
   }
+  constexpr int kHalf = kSamples / 2;
   Floats sum{};
-  for (int t = 0; t < kSamples; ++t) sum += trace[t];
-  const Floats pedestal = sum * (1.0f / kSamples);
-  for (int t = 0; t < kSamples; ++t) {
-    const Floats centred = quantise((trace[t] - pedestal) * shift, network.centred);
-    trace[t] = quantise(centred * mantissa, network.trace);
+  for (int t = 0; t < kSamples; ++t) sum += raw[t];
+  for (int t = 0; t < batch.length; ++t) {
+    if (t > kHalf && t + kHalf <= batch.length) sum += raw[t + kHalf - 1] - raw[t - kHalf - 1];
+    const Floats centred = quantise((raw[t] - sum * (1.0f / kSamples)) * shift, network.centred);
+    scaled[t] = quantise(centred * mantissa, network.trace);
   }
 }
 
+/// Add `matrix` times `kSamples` of `in` to as many of `out`. Both run in the `direction` 1 or -1.
+void add_product(const std::vector<float>& matrix, const Floats* in, Floats* out, int direction) {
+  for (int start = 0; start < kSamples; start += kBlock) {
+    Floats sums[kBlock]{};
+    for (int t = 0; t < kSamples; ++t) {
+      const Floats sample = in[t * direction];
+      const float* weights = &matrix[t * kSamples + start];
+#pragma GCC unroll 8
+      for (int i = 0; i < kBlock; ++i) sums[i] = multiply_add(splat(weights[i]), sample, sums[i]);
+    }
+    for (int i = 0; i < kBlock; ++i) out[(start + i) * direction] += sums[i];
+  }
+}
+
+/// Fill `out` with the one channel of `in` behind the notch filter.
+void remove_lines(const radio::Notch& notch, Signal& in, Signal& out) {
+  out.reshape(in.length, 1);
+  if (in.length == kSamples) {
+    std::fill_n(out[0], kSamples, Floats{});
+    return add_product(notch.trace, in[0], out[0], 1);
+  }
+  for (int start = 0; start < in.length; start += kBlock) {
+    convolve_block(notch.filter, in, 0, start, out);
+  }
+  add_product(notch.end, in[0] + in.length - kSamples, out[0] + in.length - kSamples, 1);
+  add_product(notch.end, in[0] + kSamples - 1, out[0] + kSamples - 1, -1);
+}
+
+void append_channel(Signal& signal, std::span<const Floats> samples) {
+  signal.reshape(signal.length, signal.channels + 1);  // keeps the earlier channels
+  std::ranges::copy(samples, signal[signal.channels - 1]);
+}
+
+/// Replace the denoised `signal` by its scores.
+void classify(const radio::Network& network, std::span<const Floats> notched,
+              std::span<const Floats> plain, Signal& signal, Signal& spare) {
+  if (network.denoiser.empty()) signal.reshape(signal.length, 0);
+  if (network.notch) append_channel(signal, notched);
+  append_channel(signal, plain);
+  apply(network.classifier, signal, spare);
+  if (network.notch) return;
+  if (network.summary) quantise(signal, *network.summary);
+  summarise(signal, spare);
+  std::swap(signal, spare);
+  apply(network.head, signal, spare);
+}
+
 void run_network(const radio::Network& network, const radio::Batch& batch) {
-  Floats trace[kSamples]{};
+  std::vector<Floats> raw(batch.length), plain(batch.length), notched(batch.length);
   Signal signal, spare;
-  for (std::size_t first = 0; first < batch.scores.size(); first += kLanes) {
+  for (std::size_t first = 0; first < batch.gains.size(); first += kLanes) {
     check_interrupt();
-    const int lanes = std::min<std::size_t>(kLanes, batch.scores.size() - first);
-    read_traces(network, batch, first, lanes, trace);
-    signal.reshape(kSamples, 1);
-    std::copy_n(trace, kSamples, signal[0]);
+    const int lanes = std::min<std::size_t>(kLanes, batch.gains.size() - first);
+    read_records(network, batch, first, lanes, raw, plain);
+    signal.reshape(batch.length, 0);
+    append_channel(signal, plain);
+    if (network.notch) {
+      remove_lines(*network.notch, signal, spare);
+      std::swap(signal, spare);
+      quantise(signal, network.trace);
+      std::copy_n(signal[0], batch.length, notched.begin());
+    }
     apply(network.denoiser, signal, spare);
-    for (int lane = 0; lane < lanes && !batch.denoised.empty(); ++lane) {
-      float* denoised = &batch.denoised[(first + lane) * kSamples];
-      for (int t = 0; t < kSamples; ++t) denoised[t] = signal[0][t][lane];
+    if (!batch.denoise) classify(network, notched, plain, signal, spare);
+    for (int lane = 0; lane < lanes; ++lane) {
+      float* results = &batch.results[(first + lane) * signal.length];
+      for (int t = 0; t < signal.length; ++t) results[t] = signal[0][t][lane];
     }
-    if (!network.denoiser.empty()) {
-      signal.reshape(kSamples, 2);  // keeps the first channel
-      std::copy_n(trace, kSamples, signal[1]);
-    }
-    apply(network.classifier, signal, spare);
-    if (network.summary) quantise(signal, *network.summary);
-    summarise(signal, spare);
-    apply(network.head, spare, signal);
-    for (int lane = 0; lane < lanes; ++lane) batch.scores[first + lane] = (*spare[0])[lane];
   }
 }
 
