@@ -115,7 +115,9 @@ def test_straight_tracks_go_through_the_whole_command(find, truth):
         )
         pq.write_table(pa.table(table), "particles.parquet")
         assert "imply a field of" in find(columns, status=1)
-    _, tracks, _ = find(columns, "--field 0 --report --min-hits 6")
+    _, tracks, _ = find(
+        columns, "--field 0 --report --min-hits 6" + " --vertices" * (truth == "hits")
+    )
     assert len(tracks["pt"]) == 60
     assert np.isnan(tracks["pt"]).all()
     assert not tracks["charge"].any()

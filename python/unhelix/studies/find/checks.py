@@ -48,6 +48,7 @@ def check(seeder: Seeder, sample: Sample, *, residuals: bool) -> dict[str, Any]:
     for event, found in sample:
         points = event.x, event.y, event.z
         hits += np.bincount(seeder.layers_of(*points) + 1, minlength=count + 1)[1:]
+        assert found.layers is not None
         on_tracks += np.bincount(found.layers, minlength=count)
         tracks += len(found)
         chance += len(seeder.chance(*points, mass=PION_MASS, **event.measurements))

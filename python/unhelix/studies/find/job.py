@@ -282,7 +282,7 @@ class FindJob:
             return report.truth_sections(histograms, summary) + vertex_report.sections(histograms)
         from unhelix.studies.find import data_report
 
-        if not self.vertices and self.seeder.field:  # then those of the first events are shown
+        if not self.vertices:  # then those of the first events are shown
             for bunch in bunches(sample):
                 unmatched = np.full(len(bunch.tracks), -1)
                 vertex_rows(bunch, self.seeder, {}, unmatched, _NO_PARTICLES, histograms)
