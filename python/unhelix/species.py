@@ -30,6 +30,8 @@ def is_heavy_flavour(pdg: ArrayLike) -> NDArray[np.bool_]:
     code = np.abs(pdg)
     heaviest_quark = np.maximum(code // 1000 % 10, code // 100 % 10)
     return np.asarray((code == 15) | (np.isin(heaviest_quark, (4, 5)) & (code < 10**6)))
+
+
 #: Their masses and charges, so that a job which needs no others does not load `particle`.
 _USUAL = {
     11: (0.00051099895069, -1.0),
