@@ -129,15 +129,23 @@ def test_a_crowded_event_with_holes():
     assert verdict.fake.mean() < 0.005
 
 
-def test_layers_that_cover_half_the_azimuth_in_turn():
+@pytest.mark.parametrize("count", [5, 2000])
+def test_layers_that_cover_half_the_azimuth_in_turn(count):
     rng = np.random.default_rng(6)
     radii = range(30, 400, 30)
     halves = Detector("halves", tuple(Layer("cylinder", r, r + 1, -900, 900) for r in radii), (), 2)
-    hits, _ = collision(halves, 2000, rng)
+    hits, _ = collision(halves, count, rng)
     kept = (np.hypot(hits.x, hits.y).round(-1) / 30 % 2 == 0) == (hits.x > 0)
     event = np.array(hits[:3])[:, kept], hits.particle[kept]
-    triplets, scan = (judged(Seeder(halves, method=each), *event) for each in ("triplets", "scan"))
-    assert scan.found.sum() > 0.95 * triplets.found.sum() > 1000
+    long = np.bincount(event[1], minlength=count) >= 4
+    assert judged(Seeder(halves, method="scan"), *event).found[long].mean() > 0.95
+
+
+def test_straight_tracks_without_a_field():
+    rng, n = np.random.default_rng(11), 1000
+    eta, phi, z0 = rng.uniform(-2.5, 2.5, n), rng.uniform(-np.pi, np.pi, n), rng.normal(0, 50, n)
+    hits = crossings(ODD, 1e7, eta, phi, 1, z0, rng=rng)
+    assert judged(Seeder(ODD, 0, method="scan"), hits[:3], hits.particle).found.mean() > 0.99
 
 
 def test_a_dense_jet_ends_and_the_cap_is_reported():

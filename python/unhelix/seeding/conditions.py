@@ -110,6 +110,7 @@ def _first_search(settings: SeederSettings, hits: int) -> SeederSettings:
         settings,
         min_pt=min_pt if hits > SAMPLE_HITS / 10 else min(settings.min_pt, min_pt),
         displaced=False,
+        method="triplets",  # the scan is slow while the beam is not known
         min_probability=SURE,
         max_d0=WIDE_D0,
         max_z0=max(settings.max_z0, WIDE_Z0),

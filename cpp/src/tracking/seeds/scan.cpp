@@ -35,7 +35,7 @@ std::vector<LayerSet> voting_layers(const HitIndex& index, const LayerSet& all) 
 void Scan::run(const LayerSet& present, const std::function<Search(bool slid)>& search,
                const std::function<void()>& resolve) {
   const std::vector<LayerSet> sets = voting_layers(search(false).index, present);
-  for (const ScanStep& step : scan_steps(search(false).iteration)) {
+  for (const ScanStep& step : scan_steps(search(false))) {
     const Search now = search(false), slid = search(true);
     for (const LayerSet& layers : sets) {
       const auto plan = plans_.get(now, {now, step, layers});

@@ -169,7 +169,7 @@ float worth_of(const Search& search, ScanConditions conditions) {
   if (!iteration.from_beam) prompt = plan_iterations(search.geometry, search.config).front();
   const Search plain{search.geometry, search.config,  prompt,
                      search.index,    search.sliding, search.hole_score};
-  conditions.step = scan_steps(prompt).front();
+  conditions.step = scan_steps(plain).front();
   const float least = Designer(plain, conditions, 0).least_time();
   const float times = iteration.starts_late  ? tuning::kFarWorth
                       : !iteration.from_beam ? tuning::kNearWorth
@@ -195,7 +195,8 @@ float radius_share(const HelixRange& range) {
 
 }  // namespace
 
-std::vector<ScanStep> scan_steps(const Iteration& iteration) {
+std::vector<ScanStep> scan_steps(const Search& search) {
+  const Iteration& iteration = search.iteration;
   using namespace tuning;
   // The innermost layer is the most crowded, and the one on which a cell's window is widest.
   const ScanStep first{
@@ -208,7 +209,11 @@ std::vector<ScanStep> scan_steps(const Iteration& iteration) {
       .off_beam = true,
       .share = kOuterStepShare * std::max(iteration.max_d0 / kHeavyFlavourD0, 1.f)};
   const ScanStep early{.outermost = false, .layers = kTellingVoters, .share = kShortStepShare};
-  if (iteration.from_beam) return {first, inner, outer, early};
+  if (iteration.from_beam && !search.index.quiet()) return {first, inner, outer, early};
+  // A quiet event does not show which layers cover only half of the azimuth.
+  ScanStep even = early, odd = inner;
+  even.alternate = odd.alternate = true;
+  if (iteration.from_beam) return {first, inner, outer, early, even, odd};
   const ScanStep far{
       .first = true, .outermost = true, .layers = kFarVoters, .off_beam = true, .share = 1};
   ScanStep far_outer = outer;

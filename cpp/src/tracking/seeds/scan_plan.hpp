@@ -86,17 +86,18 @@ struct ScanBand : HelixRange {
 
 /// The layers that one step of the scan looks at, among those that a track crosses.
 struct ScanStep {
-  bool first = false;     ///< It is for most of the iteration's tracks.
-  bool outermost;         ///< They are counted from the outside.
-  int skipped = 0;        ///< So many come before them, if there are layers to spare.
-  int layers;             ///< Their number.
-  bool off_beam = false;  ///< The trials cover d0 too.
-  float share;            ///< The share of the iteration's tracks that no earlier step meets.
+  bool first = false;      ///< It is for most of the iteration's tracks.
+  bool outermost;          ///< They are counted from the outside.
+  int skipped = 0;         ///< So many come before them, if there are layers to spare.
+  int layers;              ///< Their number.
+  bool off_beam = false;   ///< The trials cover d0 too.
+  bool alternate = false;  ///< It takes every other layer.
+  float share;             ///< The share of the iteration's tracks that no earlier step meets.
 
   bool operator==(const ScanStep&) const = default;
 };
 
-std::vector<ScanStep> scan_steps(const Iteration& iteration);
+std::vector<ScanStep> scan_steps(const Search& search);
 
 /// All that a plan knows of an event. It is rounded, so that events share plans.
 struct ScanConditions {

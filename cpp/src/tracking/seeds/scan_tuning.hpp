@@ -24,6 +24,10 @@ inline constexpr float kZ0PerEta = 1.1f;
 inline constexpr float kRowsPerWindow = 5;
 /// Hits lie off a track's best helix by this share of the angle by which it scatters in all.
 inline constexpr float kScatterShare = 0.15f;
+/// Sliding a stereo point back leaves this share of its slide, as its module's tilt is not known.
+inline constexpr float kSlideLeft = 0.08f;
+/// For the same reason, it lies this share of its slide off across the strips.
+inline constexpr float kSlideAcross = 0.03f;
 /// Wide windows are this many times as wide in eta, which takes in the corners of their cells.
 inline constexpr float kWideEta = 1.3f;
 /// Wide windows are this many times as wide in azimuth, which takes in the worst rounding.
@@ -59,29 +63,30 @@ inline constexpr float kLateStepShare = 0.02f;
 
 // Costs, in ns on a processor with AVX2. Only their ratios matter.
 
-/// One bin of one voter's ring, in one trial.
+/// The cost of one bin of one voter's ring, in one trial.
 inline constexpr float kBinCost = 0.0014f;
-/// Setting up a cell.
+/// The cost of setting up a cell.
 inline constexpr float kCellCost = 100;
-/// Setting up a band.
+/// The cost of setting up a band.
 inline constexpr float kBandCost = 1e5f;
-/// Unraveling one hit for a band.
+/// The cost of unraveling one hit for a band.
 inline constexpr float kHitCost = 5;
-/// Rejecting a chance peak.
+/// The cost of rejecting a chance peak.
 inline constexpr float kPeakCost = 60;
-/// Rejecting one far from the beam, where its seed says too little and it must be followed.
+/// The cost of rejecting one far from the beam, where its seed says too little and it must be
+/// followed.
 inline constexpr float kFarPeakCost = 400;
 
 // What an iteration's tracks are worth in all, as a multiple of the least time that a scan for
-// prompt tracks can take. With 200, one percent more efficiency may take twice that time.
+// prompt tracks can take. With 100, one percent more efficiency may take that time again.
 
-/// Stiff prompt tracks.
+/// Stiff prompt tracks are what most users search for.
 inline constexpr float kPromptWorth = 130;
-/// Soft prompt tracks.
+/// Soft prompt tracks take far longer in the first place, so they get a smaller multiple.
 inline constexpr float kSoftWorth = 60;
-/// Displaced tracks near the beam, most of which are the daughters of strange particles.
+/// Displaced tracks near the beam are common, and mostly the daughters of strange particles.
 inline constexpr float kNearWorth = 50;
-/// Displaced tracks far from the beam, which are rare and the reason for such a search.
+/// Displaced tracks far from the beam are rare, and the reason for such a search.
 inline constexpr float kFarWorth = 1600;
 /// That least time counts as this many ns more, so that a quiet event gets every step.
 inline constexpr float kLeastTime = 1e6f;

@@ -97,10 +97,17 @@ bool Voting::choose_layers(const CellSize& size) {
 
 /// Keep the step's own layers of `chosen_`, and return whether it has anything to add.
 bool Voting::keep_step() {
-  const int all = int(chosen_.size());
   int skipped = step_.skipped, count = step_.layers;
+  if (step_.alternate) {
+    if (std::ssize(chosen_) < 2 * kTellingVoters - 1 + skipped) return false;
+    for (int i = 0; i < kTellingVoters; ++i) chosen_[i] = chosen_[skipped + 2 * i];
+    chosen_.resize(kTellingVoters);
+    return true;
+  }
+  const int all = int(chosen_.size());
   if (step_.first) {
-    if (all - skipped <= kTellingVoters) skipped = 0;
+    const auto plain_layers = std::ranges::count_if(chosen_, [&](auto& c) { return plain(c); });
+    if (plain_layers - skipped <= kTellingVoters) skipped = 0;
   } else if (step_.off_beam ? all < skipped + kTellingVoters : all <= kTellingVoters) {
     return false;
   }
@@ -179,7 +186,10 @@ Sight Voting::sight(const Crossing& c, float z0, float angle, const CellSize& si
       0.25f * (range_.lean_reach * (std::abs(d0_) + 0.5f * range_.lean_reach) / arc +
                k_reach * (2 * k + k_reach) * arc * arc * arc / 24);
   const float shift = s.stereo && conditions_.sliding != Sliding::no ? std::abs(s.stereo_shift) : 0;
-  const float undone = conditions_.sliding == Sliding::yes ? 0.08f : 1;
+  const float undone = conditions_.sliding == Sliding::yes ? tuning::kSlideLeft : 1;
+
+  // A hit lies within its strip, however many standard deviations a window allows for.
+  const float along_sigma = s.long_strips() ? sigma_v / (kEven * tuning::kEtaSigmas) : sigma_v;
 
   Sight seen;
   seen.crossing = c, seen.per_bend = c.r, seen.per_lean = 1 / c.r;
@@ -189,11 +199,12 @@ Sight Voting::sight(const Crossing& c, float z0, float angle, const CellSize& si
         geometry_.field.at(kFieldLever * c.r, config_.beam_z + kFieldLever * rise);
     seen.per_bend *= bz - br * rise / c.r;
   }
-  seen.phi_sigma = in_quadrature(angle, sigma_u / c.r, kEven * slope_reach * r_reach / c.r,
-                                 s.along(sigma_v, 0.f) * (slope + slope_reach) / c.r,
-                                 0.03f * shift * (slope + kEven * slope_reach) / c.r);
+  seen.phi_sigma =
+      in_quadrature(angle, sigma_u / c.r, kEven * slope_reach * r_reach / c.r,
+                    s.along(sigma_v, 0.f) * (slope + slope_reach) / c.r,
+                    tuning::kSlideAcross * shift * (slope + kEven * slope_reach) / c.r);
   seen.z_sigma =
-      in_quadrature(angle * cosh_eta_ * arc, sigma_v * s.along(t, 1.f), kEven * t * arc_reach,
+      in_quadrature(angle * cosh_eta_ * arc, along_sigma * s.along(t, 1.f), kEven * t * arc_reach,
                     shift * kEven * slope_reach, shift * undone * slope);
   const float per_slope = 1 / in_quadrature(1.f, rise / arc);
   seen.eta = std::asinh(rise / arc);
