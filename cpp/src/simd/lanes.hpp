@@ -30,6 +30,8 @@ inline Bits bits(Ints mask) {
   return _mm256_movemask_ps(Floats(mask));
 #elif defined(__SSE2__)
   return _mm_movemask_ps(Floats(mask));
+#elif defined(__aarch64__)
+  return vaddvq_s32(mask & Ints{1, 2, 4, 8});
 #else
   const Ints weighted = mask & (1 << lane_numbers());
   return weighted[0] | weighted[1] | weighted[2] | weighted[3];
@@ -92,7 +94,14 @@ inline void for_each_bit(Bits set, Visit&& visit) {
 using Unsigneds = std::uint32_t __attribute__((vector_size(sizeof(Ints))));
 
 /// The lowest `count` bits, from 1 to 32.
-inline Ints low_bits(Ints count) { return Ints(~Unsigneds{} >> Unsigneds(32 - count)); }
+inline Ints low_bits(Ints count) {
+#if defined(__SSE2__) && !defined(__AVX2__)
+  // SSE2 shifts all lanes alike. So make -2^(count - 1) as a float, which always fits an integer.
+  return Ints(~(Unsigneds(to_ints(-Floats((count + 126) << 23))) << 1));
+#else
+  return Ints(~Unsigneds{} >> Unsigneds(32 - count));
+#endif
+}
 inline Ints without_lowest_bit(Ints set) { return Ints(Unsigneds(set) & (Unsigneds(set) - 1)); }
 /// Which bit is the only one set: its exponent as a float.
 inline Ints bit_number(Ints bit) { return (Ints(to_floats(bit)) >> 23 & 0xff) - 127; }
@@ -103,46 +112,72 @@ inline Ints popcount(Ints set) {
   return Ints(((v + (v >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24);
 }
 
-/// Store the lanes in `keep` side by side and return their number. Writes up to a whole vector.
-inline int compress(std::int32_t* to, Ints v, Bits keep) {
-#if defined(__AVX512F__)
-  // Compressing straight to memory is microcoded on AMD.
-  store(to, Ints(_mm512_maskz_compress_epi32(__mmask16(keep), __m512i(v))));
-#elif defined(__AVX2__)
-  alignas(32) static constexpr auto kOrders = [] {
-    std::array<std::array<std::int32_t, 8>, 256> orders{};
-    for (int set = 0; set < 256; ++set) {
-      for (int lane = 0, count = 0; lane < 8; ++lane) {
-        if (set >> lane & 1) orders[set][count++] = lane;
-      }
-    }
-    return orders;
-  }();
-  store(to, Ints(_mm256_permutevar8x32_epi32(__m256i(v), __m256i(load(kOrders[keep].data())))));
-#else
-  int count = 0;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    to[count] = v[lane];
-    count += keep >> lane & 1;
-  }
-  return count;
-#endif
-  return std::popcount(keep);
-}
-
-inline int compress(float* to, Floats v, Bits keep) {
-  return compress(reinterpret_cast<std::int32_t*>(to), Ints(v), keep);
-}
-
 /// Lane i is lane `from[i]` of `v`.
 inline Ints permute(Ints v, Ints from) {
 #if defined(__AVX512F__)
   return Ints(_mm512_maskz_permutexvar_epi32(0xffff, __m512i(from), __m512i(v)));
 #elif defined(__AVX2__)
   return Ints(_mm256_permutevar8x32_epi32(__m256i(v), __m256i(from)));
+#elif defined(__aarch64__)
+  return Ints(vqtbl1q_u8(uint8x16_t(v), uint8x16_t(from * 0x04040404 + 0x03020100)));
 #else
   return Ints{v[from[0]], v[from[1]], v[from[2]], v[from[3]]};
 #endif
+}
+
+#if !defined(__AVX512F__)
+namespace detail {
+/// For each set of lanes, their numbers side by side.
+alignas(Ints) inline constexpr auto kKeptLanes = [] {
+  std::array<std::array<std::int32_t, kLanes>, 1 << kLanes> orders{};
+  for (int set = 0; set < 1 << kLanes; ++set) {
+    for (int lane = 0, count = 0; lane < kLanes; ++lane) {
+      if (set >> lane & 1) orders[set][count++] = lane;
+    }
+  }
+  return orders;
+}();
+
+/// For each set of lanes, masks of the places that take the lane above them, and then of those that
+/// take the lane two above. These two moves close every gap among four lanes.
+alignas(Ints) inline constexpr auto kMoves = [] {
+  std::array<std::array<std::array<std::int32_t, 4>, 2>, 16> moves{};
+  for (unsigned set = 0; set < 16; ++set) {
+    for (int place = 0; place < std::popcount(set); ++place) {
+      const int distance = kKeptLanes[set][place] - place;
+      if (distance & 1) moves[set][0][place + (distance & 2)] = -1;
+      if (distance & 2) moves[set][1][place] = -1;
+    }
+  }
+  return moves;
+}();
+}  // namespace detail
+#endif
+
+/// The number of lanes in a set.
+inline int count_lanes(Bits set) {
+  // Four lanes may come without an instruction for this, and then a constant serves as a table.
+  return kLanes == 4 ? int(0x4332'3221'3221'2110 >> 4 * set & 7) : std::popcount(set);
+}
+
+/// Store the lanes in `keep` side by side and return their number. Writes up to a whole vector.
+inline int compress(std::int32_t* to, Ints v, Bits keep) {
+#if defined(__AVX512F__)
+  // Compressing straight to memory is microcoded on AMD.
+  v = Ints(_mm512_maskz_compress_epi32(__mmask16(keep), __m512i(v)));
+#elif defined(__AVX2__) || defined(__aarch64__)
+  v = permute(v, load(detail::kKeptLanes[keep].data()));
+#else
+  // SSE2 has only fixed shuffles.
+  v ^= (v ^ __builtin_shufflevector(v, v, 1, 2, 3, 3)) & load(detail::kMoves[keep][0].data());
+  v ^= (v ^ __builtin_shufflevector(v, v, 2, 3, 2, 3)) & load(detail::kMoves[keep][1].data());
+#endif
+  store(to, v);
+  return count_lanes(keep);
+}
+
+inline int compress(float* to, Floats v, Bits keep) {
+  return compress(reinterpret_cast<std::int32_t*>(to), Ints(v), keep);
 }
 
 inline Ints gather(const std::int32_t* from, Ints at) {
@@ -269,6 +304,10 @@ inline Floats sqrt(Floats v) {
   return _mm512_maskz_sqrt_ps(0xffff, v);
 #elif defined(__AVX2__)
   return _mm256_sqrt_ps(v);
+#elif defined(__SSE2__)
+  return _mm_sqrt_ps(v);
+#elif defined(__aarch64__)
+  return vsqrtq_f32(v);
 #else
   for (int lane = 0; lane < kLanes; ++lane) v[lane] = std::sqrt(v[lane]);
   return v;
@@ -277,8 +316,6 @@ inline Floats sqrt(Floats v) {
 
 inline Floats square(Floats v) { return v * v; }
 inline float square(float v) { return v * v; }
-inline Floats at_least(Floats v, float low) { return max(v, splat(low)); }
-inline Floats at_most(Floats v, float high) { return min(v, splat(high)); }
 inline Floats copysign(Floats size, Floats sign) {
   return Floats(Ints(abs(size)) | (Ints(sign) & INT32_MIN));
 }

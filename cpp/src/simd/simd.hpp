@@ -13,6 +13,8 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace unhelix::UNHELIX_ISA {
@@ -51,14 +53,33 @@ inline Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(0xffff, a, b)
 #elif defined(__AVX2__)
 inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+#elif defined(__SSE2__)
+inline Floats min(Floats a, Floats b) { return _mm_min_ps(a, b); }
+inline Floats max(Floats a, Floats b) { return _mm_max_ps(a, b); }
 #else
+// Arm's own instructions treat NaN and the sign of zero in another way, but see `at_least`.
 inline Floats min(Floats a, Floats b) { return a < b ? a : b; }
 inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
 #endif
 inline Floats abs(Floats v) { return Floats(Ints(v) & 0x7fffffff); }
-inline Floats clamp(Floats v, float low, float high) {
-  return min(max(v, splat(low)), splat(high));
+
+// Arm's instructions give the same bits if the limit is a number, and not the wrong zero.
+inline Floats at_least(Floats v, float low) {
+#if defined(__aarch64__)
+  if (__builtin_constant_p(low) && (low != 0 || !std::signbit(low))) {
+    return vmaxnmq_f32(v, splat(low));
+  }
+#endif
+  return max(v, splat(low));
 }
+inline Floats at_most(Floats v, float high) {
+#if defined(__aarch64__)
+  if (__builtin_constant_p(high) && high != 0) return vminnmq_f32(v, splat(high));
+#endif
+  return min(v, splat(high));
+}
+/// NaN becomes `low`.
+inline Floats clamp(Floats v, float low, float high) { return at_most(at_least(v, low), high); }
 
 /// a * b + c, fused where the CPU can. Its rounding therefore depends on the instruction set.
 inline Floats multiply_add(Floats a, Floats b, Floats c) {
