@@ -19,7 +19,7 @@ endfunction()
 
 # Compiling takes far longer than running, so these are one unit, and are not optimised.
 add_unit_tests(test_tracking baseline field.cpp intersections.cpp jacobians.cpp kalman.cpp
-  density.cpp economy.cpp)
+  density.cpp plan.cpp branches.cpp)
 set_target_properties(test_tracking PROPERTIES UNITY_BUILD ON)
 target_compile_options(test_tracking PRIVATE -O0)
 target_link_libraries(test_tracking PRIVATE kernels)

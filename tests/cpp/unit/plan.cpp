@@ -1,12 +1,12 @@
-// The mechanisms that save time, and hardly change the tracks. These tests count the work.
+// Where seeds are looked for. These rules save time and hardly change the tracks, so the tests
+// count the bins that are searched.
 #include <doctest/doctest.h>
 
 #include <functional>
 #include <numeric>
 
+#include "simd/lanes.hpp"
 #include "toy.hpp"
-#include "tracking/following/vectorised/merge.hpp"
-#include "tracking/geometry/resolutions.hpp"
 #include "tracking/seeds/yield.hpp"
 
 namespace unhelix::UNHELIX_ISA {
@@ -18,10 +18,6 @@ struct Planned {
   const Seeder::Config config{.field = 2, .min_pt = 0.5f};
   Plans plans{geometry, config};
   const Layout busy{LayerSet().set(), {}, false};
-
-  Search search(const Geometry& layers, const HitIndex& index, std::size_t iteration = 0) const {
-    return {layers, config, plans.iterations[iteration], index, Sliding::no, tuning::kHoleScore};
-  }
 };
 
 Planned& planned() {
@@ -47,7 +43,8 @@ std::vector<int> searched_bins(std::size_t iteration, const Layout& layout, int 
     density.along.fill(float(hits) / (surface.v_max - surface.v_min));
     density.live = ~0u;
   }
-  const Search search = p.search(p.geometry, index, iteration);
+  const Search search{p.geometry, p.config,    p.plans.iterations[iteration],
+                      index,      Sliding::no, tuning::kHoleScore};
   EventStatistics statistics(p.geometry, p.config);
   statistics.begin_event(), statistics.begin_iteration(index);
   Candidate track{};
@@ -109,52 +106,6 @@ TEST_CASE(
   }
   const std::vector<int> counts = searched_bins(0, layout, kSwamped);
   for (const int step : {2, 3, 4}) CHECK(counts[step] > 0);
-}
-
-TEST_CASE("of the branches that took the same last two hits, only the best goes on") {
-  const auto branches = [](Floats score, Ints last_but_one, Ints last) {
-    Branches b{};
-    b.alive = everywhere(true), b.score = score;
-    take_way(b, b.alive, last_but_one), take_way(b, b.alive, last);
-    return b;
-  };
-  Branches both[] = {branches(Floats{5, 9, 4, 3}, Ints{40, 40, 41, 40}, Ints{70, 70, 70, 71}),
-                     branches(Floats{7, 6, 1, 2}, Ints{40, 41, 70, 40}, Ints{70, 70, 40, 70})};
-  both[1].rank[3] = 1;  // it took its last hit on another layer
-  Merger().merge(both, 0);
-  CHECK(bits(both[0].alive) == 0b1010);
-  CHECK(bits(both[1].alive) == 0b1110);
-}
-
-TEST_CASE("the seeds of one track give one candidate") {
-  Planned& p = planned();
-  toy::Event event;
-  const oracle::Track track{{1, 0, 0}, 0, 3e-4, 0.2};
-  for (const Surface& surface : p.geometry.surfaces) {
-    if (!surface.disc) event.add({toy::on_layer(track, surface).at, false, 0.02f, 0.02f, 0});
-  }
-  HitIndex index;
-  Geometry geometry = p.geometry;
-  REQUIRE(index_hits<kIsa>(p.geometry, {event.x, event.y, event.z}, index));
-  drop_claimed<kIsa>(geometry, index);
-  LayerTriplets triplets{};
-  for (int l = 0; l < std::ssize(geometry.surfaces); ++l) {
-    adapt_resolution(p.geometry.surfaces[l], index, index.layers[l], 0, geometry.surfaces[l]);
-    index.density[l].mark_live(~0u, 1);
-    if (!geometry.surfaces[l].disc) triplets.crossed.push_back(l);
-  }
-  const int inner = triplets.crossed[5], middle = triplets.crossed[6], outer = triplets.crossed[7];
-  triplets.middle = middle, triplets.inner = {{inner, false}}, triplets.outer = {{outer, false}};
-  const auto slot = [&](int layer) { return index.layers[layer].begin; };
-  Worker worker;
-  for (const float score : {3, 4, 5, 6, 7, 8}) {
-    worker.seeds.push_back({slot(inner), slot(middle), slot(outer), inner, outer, score, 0,
-                            float(track.k), 1e-10f, 0});
-  }
-  follow_seeds<kIsa>(p.search(geometry, index), triplets, worker);
-  REQUIRE(worker.candidates.size() == 1);
-  CHECK(worker.candidates[0].layers == 8);
-  CHECK(worker.candidates[0].seed_score == 8);
 }
 
 }  // namespace unhelix::UNHELIX_ISA
