@@ -40,6 +40,7 @@ nav:
   - Development:
       - contributing.md
       - architecture.md
+      - changing-the-finder.md
 validation:
   omitted_files: warn
   anchors: warn

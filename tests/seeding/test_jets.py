@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
-from toy_tracks import crossings
 
 import unhelix
+from toy_tracks import crossings
 from unhelix.validation import match
 
 ODD = unhelix.detectors.odd()
