@@ -2,19 +2,22 @@
 
 python -m benchmarks.run.production defaults
 python -m benchmarks.run.production workers [--events 200] [options of unhelix run]
-python -m benchmarks.run.production serial [--events 24] [options of unhelix run]
+python -m benchmarks.run.production serial [--events 10]    (the events in a range)
 python -m benchmarks.run.production memory [--events 1000] [options of unhelix run]
 """
 
 import argparse
-import contextlib
 import json
 import os
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import NamedTuple
+
+from unhelix import batch
+from unhelix.studies.run import RunJob
 
 
 class Cost(NamedTuple):
@@ -85,21 +88,31 @@ def workers(folder, events, options):
         sys.exit(1)
 
 
+class Replay(RunJob):
+    """A long run whose workers all hand back one range of real events, and so cost nothing."""
+
+    def __init__(self, ranges, part):
+        super().__init__(ranges)
+        self.part, self.range_size = part, 1
+
+    def process(self, events, tick):
+        return self.part
+
+
 def serial(folder, events, options):
-    """What the process that hands out the events spends on each, which no worker can take over."""
-    from unhelix.cli import main
+    """What the main process spends on each event, to receive, keep and write it."""
+    warnings.filterwarnings("ignore", "Sending large graph")  # the range that is replayed
+    size = events or 10
+    part = RunJob(size).process(range(size), lambda: None)
 
-    def own_seconds(count, *more):
-        out, start = Path(tempfile.mkdtemp(dir=folder)), time.process_time()
-        with contextlib.redirect_stdout(None):
-            main(["run", "--quiet", f"--out={out}", f"--events={count}", "--workers=2", *more])
-        return time.process_time() - start, read_summary(out)
+    def own_seconds(ranges):
+        start = time.process_time()
+        batch.run(Replay(ranges, part), folder, workers=2, overwrite=True)
+        return time.process_time() - start
 
-    own_seconds(1, "--source=gun")  # imports, which a process pays once
-    (few, _), (many, summary) = (own_seconds(count, *options) for count in (2, events or 24))
-    each = (many - few) / (summary["events"] - 2)
-    spread = sum(summary["timing"]["seconds_per_event"].values())
-    print(f"for each event: {1000 * each:.0f} ms here and {1000 * spread:.0f} ms in the workers")
+    _, few, many = map(own_seconds, (1, 1, 21))  # the first pays for the imports
+    each, spread = (many - few) / (20 * size), part["seconds"].sum() / size
+    print(f"for each event: {1000 * each:.0f} ms here and {1000 * spread:.0f} ms in a worker")
     print(f"share that cannot be spread: {each / (each + spread):.1%}; once a run: {few:.1f} s")
 
 
