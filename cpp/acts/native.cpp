@@ -22,20 +22,21 @@ namespace {
 namespace py = pybind11;
 namespace ex = ActsExamples;
 
-Measurement plainMeasurement(const ex::ConstVariableBoundMeasurementProxy& proxy) {
-  const auto indices = proxy.subspaceIndexVector();
-  const auto values = proxy.parameters();
-  const auto covariance = proxy.covariance();
-  Measurement m{proxy.geometryId()};
+/// This reads the container's public columns, since its proxies check bounds at every step.
+inline Measurement plainMeasurement(const ex::MeasurementContainer& all, ex::IndexSourceLink link) {
+  const auto& entry = all.m_entries[link.index()];
+  const std::uint8_t* indices = all.m_subspaceIndices.data() + entry.subspaceIndexOffset;
+  const double* values = all.m_parameters.data() + entry.parameterOffset;
+  const double* covariance = all.m_covariances.data() + entry.covarianceOffset;
+  Measurement m{link.geometryId()};
   int first = -1, second = -1;
-  for (int i = 0; i < indices.size(); ++i) {
-    if (indices[i] == Acts::eBoundLoc0)
-      first = i, m.loc0 = values[i], m.variance0 = covariance(i, i);
-    if (indices[i] == Acts::eBoundLoc1)
-      second = i, m.loc1 = values[i], m.variance1 = covariance(i, i);
-    if (indices[i] == Acts::eBoundTime) m.time = values[i], m.varianceTime = covariance(i, i);
+  for (int i = 0; i < entry.size; ++i) {
+    const double value = values[i], variance = covariance[i * entry.size + i];
+    if (indices[i] == Acts::eBoundLoc0) first = i, m.loc0 = value, m.variance0 = variance;
+    if (indices[i] == Acts::eBoundLoc1) second = i, m.loc1 = value, m.variance1 = variance;
+    if (indices[i] == Acts::eBoundTime) m.time = value, m.varianceTime = variance;
   }
-  if (first >= 0 && second >= 0) m.covariance01 = covariance(first, second);
+  if (first >= 0 && second >= 0) m.covariance01 = covariance[first * entry.size + second];
   return m;
 }
 
@@ -61,8 +62,9 @@ class HelixAlgorithm final : public ex::IAlgorithm {
     std::shared_ptr<const Acts::TrackingGeometry> trackingGeometry;
     std::set<std::pair<std::uint64_t, std::uint64_t>> layers;  ///< the volume and layer ids to use
     std::optional<Acts::ParticleHypothesis> hypothesis;        ///< with one, tracks are fitted
-    std::array<double, 2> beam;                                ///< x and y, mm
-    double minPt;                                              ///< GeV
+    std::array<double, 2> beam;                                ///< x and y, in mm
+    double minPt;                                              ///< in GeV
+    bool timed;  ///< whether the finder is given the hits' times
   };
 
   HelixAlgorithm(const std::string& name, const Seeder& seeder, Config config,
@@ -83,12 +85,12 @@ class HelixAlgorithm final : public ex::IAlgorithm {
   ex::ProcessCode execute(const ex::AlgorithmContext& context) const override {
     const ex::MeasurementSubset& measurements = measurements_(context);
     const std::vector<ex::IndexSourceLink> links = selected(measurements);
-    const auto at = [&](std::size_t i) {
-      return plainMeasurement(measurements.getMeasurement(links[i].index()));
-    };
+    const ex::MeasurementContainer& all = measurements.container();
+    const auto at = [&](std::size_t i) { return plainMeasurement(all, links[i]); };
     Found found{sensors_.hits(geometryContext(context), links.size(), at), {}};
-    const Points points = found.hits.points();
+    Points points = found.hits.points();
     const auto& hypothesis = config_.hypothesis;
+    if (!config_.timed) points.t = points.sigma_t = {};
     found.tracks = hypothesis ? seeder_.fit(points, hypothesis->mass()) : seeder_.find(points);
 
     ex::SeedContainer seeds;
@@ -194,13 +196,13 @@ std::shared_ptr<HelixAlgorithm> makeAlgorithm(
     std::shared_ptr<Acts::TrackingGeometry> geometry,
     std::set<std::pair<std::uint64_t, std::uint64_t>> layers,
     std::optional<Acts::ParticleHypothesis> hypothesis, std::array<double, 2> beam, double minPt,
-    Acts::Logging::Level level) {
+    bool timed, Acts::Logging::Level level) {
   // The seeder is unhelix._core's. The conduit reaches it whichever pybind11 built that.
   const auto* kernel = pybind11_conduit_v1::get_type_pointer_ephemeral<Seeder>(seeder.ptr());
   if (!kernel) throw py::type_error("unhelix._core was built with another C++ library");
   HelixAlgorithm::Config config{
       keys[0],           keys[1],    keys[2], keys[3], std::move(geometry),
-      std::move(layers), hypothesis, beam,    minPt};
+      std::move(layers), hypothesis, beam,    minPt,   timed};
   return std::make_shared<HelixAlgorithm>(name, *kernel, std::move(config), level);
 }
 

@@ -91,6 +91,14 @@ inline void setParameters(auto& track, const Tracks& found, std::size_t i, doubl
 /// `measurement(i)` and `sourceLink(i)` give those of the hit with index i.
 inline void fillTracks(const Tracks& found, const Sensors& sensors, const auto& measurement,
                        const auto& sourceLink, const TrackOptions& options, auto& container) {
+  // These lie all over memory. Short loops of their own let the processor fetch many at once.
+  std::vector<Measurement> measurements;
+  std::vector<const Acts::Surface*> surfaces;
+  measurements.reserve(found.hits.size()), surfaces.reserve(found.hits.size());
+  for (const std::size_t hit : found.hits) measurements.push_back(measurement(hit));
+  for (const auto& m : measurements)
+    surfaces.push_back(&sensors.surface(sensors.row(m.geometryId)));
+
   for (std::size_t i = 0; i < found.size(); ++i) {
     auto track = container.makeTrack();
     track.setReferenceSurface(options.perigee);
@@ -98,12 +106,10 @@ inline void fillTracks(const Tracks& found, const Sensors& sensors, const auto& 
     detail::setParameters(track, found, i, options.minPt);
     unsigned outliers = 0;
     for (auto k = found.offsets[i]; k < found.offsets[i + 1]; ++k) {
-      const auto hit = static_cast<std::size_t>(found.hits[k]);
-      const Measurement m = measurement(hit);
       auto state = track.appendTrackState(Acts::TrackStatePropMask::Calibrated);
-      state.setReferenceSurface(sensors.surface(sensors.row(m.geometryId)).getSharedPtr());
-      state.setUncalibratedSourceLink(Acts::SourceLink(sourceLink(hit)));
-      detail::calibrate(state, m);
+      state.setReferenceSurface(surfaces[k]->getSharedPtr());
+      state.setUncalibratedSourceLink(Acts::SourceLink(sourceLink(std::size_t(found.hits[k]))));
+      detail::calibrate(state, measurements[k]);
       state.chi2() = options.chi2.empty() ? 0 : options.chi2[k];
       state.typeFlags().setIsMeasurement();
       if (found.outliers[k]) state.typeFlags().setIsOutlier(), ++outliers;

@@ -86,10 +86,11 @@ def _sensor_json(sensors: OddSensors) -> Iterator[Json]:
 
 @contextmanager
 def _surface_file(surfaces: list[Json]) -> Iterator[Any]:
-    if acts.__version__[0] < 48:  # which names the shape and its bounds in one word
+    if acts.__version__[0] < 48:  # which names a shape and its bounds in one word, and has bevels
         for surface in surfaces:
             names = surface["type"].removesuffix("Surface"), surface["bounds"]["type"]
             surface["kind"] = "".join(names).removesuffix("Bounds")
+            surface["bounds"]["values"] += [0, 0] * (surface["type"] == "CylinderSurface")
     options = acts.json.SurfaceJsonOptions()
     options.jsonEntryPath = ["surfaces"]
     with json_file({"surfaces": surfaces}) as options.inputFile:

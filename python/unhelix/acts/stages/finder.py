@@ -54,6 +54,11 @@ class Finder:
     def mass(self) -> float | None:
         return None if self.hypothesis is None else self.hypothesis.mass
 
+    @property
+    def timed(self) -> bool:
+        """Whether the hits' times are used. ACTS's seeds have none, so those need only `max_t0`."""
+        return self.hypothesis is not None or self.seeder.settings.max_t0 is not None
+
 
 class _TableStage(acts.examples.IAlgorithm):
     """Writes an event's tracks as a table."""
@@ -123,9 +128,7 @@ class FinderStage(_TableStage):
         return acts.examples.ProcessCode.SUCCESS
 
     def _times(self, points: Any) -> Errors:
-        """ACTS's seeds have no time, so only a cut on it needs it there."""
-        needed = self.finder.mass is not None or self.seeder.settings.max_t0 is not None
-        return timeColumns(points) if needed else {}
+        return timeColumns(points) if self.finder.timed else {}
 
     def _searchMeasurements(
         self, reader: MeasurementReader, points: Any, measurements: Any
@@ -171,6 +174,7 @@ def _addNative(
         finder.hypothesis,
         (settings.beam_x, settings.beam_y),
         settings.min_pt,
+        finder.timed,
         finder.level,
     )
     s.addAlgorithm(stage)
