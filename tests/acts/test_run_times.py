@@ -1,6 +1,5 @@
 """Timed hits in `unhelix run`."""
 
-import awkward as ak
 import numpy as np
 import pytest
 import uproot

@@ -86,17 +86,19 @@ def test_pulls_are_right_with_other_errors_than_the_detectors(geometry, field, p
     assert [pull_width(seen, 0), pull_width(seen, 1)] == pytest.approx([1, 1], abs=0.17)
 
 
-def test_pulls_are_right_with_errors_that_differ_from_hit_to_hit(geometry, field):
-    s, rng = simulated(geometry, field, USUAL | {17: (0.002, 0.002)}), np.random.default_rng(1)
+def rewrite(s, change):
+    """Write `own_measurement_subset`, with the axes, values and variances that `change` gives."""
 
     def smear(context):
         measurements = ex.MeasurementContainer()
         for each in exact(context.eventStore):
-            axes, sigma = each.subspaceIndices, rng.choice([0.004, 0.04])
-            extra = sigma * (each.geometryId.volume < 20)
-            values = [each.fullParameters[i] + rng.normal(0, extra) for i in axes]
-            variances = [each.fullCovariance[i, i] + extra**2 for i in axes]
-            measurements.emplaceMeasurement(each.geometryId, axes, values, variances)
+            axes = each.subspaceIndices
+            values = [each.fullParameters[i] for i in axes]
+            columns = np.array([axes, values, [each.fullCovariance[i, i] for i in axes]])
+            axes, values, variances = change(each.geometryId, columns).tolist()
+            measurements.emplaceMeasurement(
+                each.geometryId, list(map(int, axes)), values, variances
+            )
         output(context, measurements)
 
     def select(context):
@@ -109,13 +111,31 @@ def test_pulls_are_right_with_errors_that_differ_from_hit_to_hit(geometry, field
     smeared = readHandle(second, ex.MeasurementContainer, "smeared")
     subset = writeHandle(second, ex.MeasurementSubset, "own_measurement_subset")
     s.addAlgorithm(first), s.addAlgorithm(second)
+
+
+def test_pulls_are_right_with_errors_that_differ_from_hit_to_hit(geometry, field):
+    s, rng = simulated(geometry, field, USUAL | {17: (0.002, 0.002)}), np.random.default_rng(1)
+
+    def smear(sensor, columns):
+        if sensor.volume < 20:
+            sigma = rng.choice([0.004, 0.04])
+            columns[1:] += [rng.normal(0, sigma, 2), [sigma**2] * 2]
+        return columns
+
+    rewrite(s, smear)
     seen = tracked(s, geometry, field, "own_")
     assert [pull_width(seen, 0), pull_width(seen, 1)] == pytest.approx([1, 1], abs=0.17)
-    assert np.median(seen["sigmas"][:, 0]) < 0.009  # with the mean error, 0.016
+    assert np.median(seen["sigmas"][:, 0]) < 0.009
 
 
-def test_strips_without_a_partner_are_hits(geometry, field):
-    seen = tracked(simulated(geometry, field, USUAL | {24: (0.043,)}), geometry, field)
+@pytest.mark.parametrize("every", [1, 2])
+def test_strips_without_a_partner_are_hits_on_all_or_some_of_a_layer(geometry, field, every):
+    def cut(sensor, columns):
+        return columns[:, :1] if sensor.volume > 20 and sensor.sensitive % every == 0 else columns
+
+    s = simulated(geometry, field, USUAL)
+    rewrite(s, cut)
+    seen = tracked(s, geometry, field, "own_")
     assert np.isin(seen["volumes"], (23, 24, 25)).sum() > 3.5 * MUONS
     assert pull_width(seen, 0) == pytest.approx(1, abs=0.17)
 

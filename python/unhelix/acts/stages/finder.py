@@ -136,7 +136,7 @@ class FinderStage(_TableStage):
         sample, mass = reader.sample(points, measurements), self.finder.mass
         errors = reader.estimate(sample, len(points))
         if self._ownPoints:
-            errors = reader.addLoneStrips(errors, points, measurements, sample)
+            errors = reader.addLoneStrips(errors, points, measurements)
         errors |= self._times(points)
         found = self.seeder.search(*coordinates(points), mass=mass, **errors)
         if mass is not None and len(rows := reader.doubtful(sample, points, found.hits)):

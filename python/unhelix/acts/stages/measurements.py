@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import acts
@@ -19,7 +19,14 @@ from numpy.typing import NDArray
 
 from unhelix._core import survey
 from unhelix.acts.geometry.layers import rectangleOf
-from unhelix.acts.stages.spacepoints import UNMEASURED, hasColumns, linksOf
+from unhelix.acts.stages.spacepoints import (
+    UNMEASURED,
+    hasColumns,
+    linksOf,
+    measurementIndices,
+    risingValues,
+    stereoRows,
+)
 from unhelix.detectors.model import TYPICAL_RESOLUTION, Layer
 from unhelix.errors import InputError
 
@@ -102,6 +109,8 @@ class MeasurementReader:
             self._layers, key=lambda key: (self._layers[key].technology == "stereo", key)
         )
         self._rank = {key: rank for rank, key in enumerate(order)}
+        runs = groupby(sorted(self._layers), lambda key: self._layers[key].technology == "stereo")
+        self._singleSided = [list(keys) for stereo, keys in runs if not stereo]
 
     def sample(self, points: Any, measurements: Any) -> Sample:
         """Read points until no layer is left out, and each change of the errors is pinned down."""
@@ -153,10 +162,8 @@ class MeasurementReader:
         stretch = np.searchsorted(sample.rows, hits, side="right") - 1
         following = np.minimum(stretch + 1, len(least) - 1)
         stated = points.varianceZ[hits] + points.varianceR[hits]
-        low, high = (
-            np.minimum(least[stretch], least[following]),
-            np.maximum(most[stretch], most[following]),
-        )
+        low = np.minimum(least[stretch], least[following])
+        high = np.maximum(most[stretch], most[following])
         return hits[(stated < low) | (stated > high)]
 
     def correct(self, errors: Errors, points: Any, measurements: Any, rows: NDArray[Any]) -> Errors:
@@ -164,18 +171,27 @@ class MeasurementReader:
         hits = self._place([_readPoint(points[row], measurements) for row in rows.tolist()])
         return _withRows(errors, len(points), rows, hits[3:])
 
-    def addLoneStrips(
-        self, errors: Errors, points: Any, measurements: Any, sample: Sample
-    ) -> Errors:
+    def _loneStrips(self, points: Any, measurements: Any) -> list[Any]:
+        """The measurements on single-sided layers that have no point."""
+
+        def start(layer: int) -> int:  # ACTS keeps measurements in the order of their sensors' ids
+            return bisect_left(range(len(measurements)), layer, key=layerOf)
+
+        def layerOf(row: int) -> int:
+            return measurements[row].geometryId.value >> _LAYER_BITS
+
+        spans = [slice(start(keys[0]), start(keys[-1] + 1)) for keys in self._singleSided]
+        if sum(span.stop - span.start for span in spans) <= stereoRows(points).start:
+            return []
+        indices = risingValues(lambda row: measurements[row].index, len(measurements))
+        wanted = np.concatenate([indices[span] for span in spans])
+        placed = measurementIndices(points, upTo=int(wanted.max()))[:, 0]
+        left = map(measurements.getMeasurement, np.setdiff1d(wanted, placed).tolist())
+        return [each for each in left if each.geometryId.value >> _LAYER_BITS in self._layers]
+
+    def addLoneStrips(self, errors: Errors, points: Any, measurements: Any) -> Errors:
         """Append a point for each strip on a single-sided layer, which ACTS gives none."""
-        seen = {reading.layer for reading in sample.readings}
-        strips = [
-            measurement
-            for key, layer in sorted(self._layers.items())
-            if key not in seen and layer.technology != "stereo"
-            for measurement in _onLayer(measurements, key)
-        ]
-        if not strips:
+        if not (strips := self._loneStrips(points, measurements)):
             return errors
         hits, first = self._place(list(map(_read, strips))), len(points)
         if np.isnan(hits[0]).any():
@@ -218,19 +234,6 @@ class MeasurementReader:
             across, along = layer.resolution if layer else TYPICAL_RESOLUTION["stereo"]
             hits[row, 4:] = hits[row, 3] * along / across, np.nan
         return hits.T
-
-
-def _onLayer(measurements: Any, key: int) -> list[Any]:
-    """The measurements on one layer. ACTS keeps them in the order of their sensors' ids."""
-
-    def layerOf(row: int) -> int:
-        return measurements[row].geometryId.value >> _LAYER_BITS
-
-    rows = range(len(measurements))
-    start = bisect_left(rows, key, key=layerOf)
-    if start == len(rows) or layerOf(start) != key:
-        return []
-    return [measurements[row] for row in rows[start : bisect_left(rows, key + 1, key=layerOf)]]
 
 
 def _withRows(errors: Errors, count: int, rows: NDArray[Any], values: NDArray[Any]) -> Errors:
