@@ -94,7 +94,7 @@ def registerRings(trackingGeometry: Any, sensors: Iterable[int], volumes: int) -
 
 
 def _isGen3(trackingGeometry: Any) -> bool:
-    portals = []
+    portals: list[None] = []
 
     class Visitor(acts.TrackingGeometryMutableVisitor):
         def visitPortal(self, portal: Any) -> None:

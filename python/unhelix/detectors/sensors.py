@@ -35,8 +35,9 @@ def group_sensors(sensors: Sensors) -> list[tuple[Layer, survey.ModuleLayer]]:
     pitch = np.zeros(2 * len(rectangles)) if s.pitch is None else s.pitch.ravel()
 
     def layer(found: survey.ModuleLayer) -> Layer:
-        ids = {"volume": int(s.volume[found.first]), "layer": int(s.layer[found.first])}
-        return Layer("disc" if found.disc else "cylinder", *found.box(), **found.readout() | ids)
+        details = found.readout()
+        details.update(volume=int(s.volume[found.first]), layer=int(s.layer[found.first]))
+        return Layer("disc" if found.disc else "cylinder", *found.box(), **details)
 
     # An experiment's ids may not fit the kernel's 32 bits, but their ranks do.
     volumes, layers = (np.unique(ids, return_inverse=True)[1] for ids in (s.volume, s.layer))

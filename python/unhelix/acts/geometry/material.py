@@ -85,10 +85,10 @@ def _described(surfaces: Sequence[Any]) -> list[Bins]:
         for number, surface in enumerate(surfaces, 1)
     }
     if acts.__version__[0] < 48:
-        maps = material, {}
+        maps: Any = material, {}
     else:
         maps = acts.TrackingGeometryMaterial()
-        maps.surfaceMaterials = material  # type: ignore[attr-defined]
+        maps.surfaceMaterials = material
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "material.json")
         if converter := getattr(acts.json, "TrackingGeometryMaterialJsonConverter", None):

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from unhelix.detectors.model import Detector, Layer
 
+Floats = NDArray[np.float32]
+
 #: How far beyond the ends of their strips two stereo strips may cross, in half lengths. ACTS
 #: draws a straight line from the origin through both sides, so a track that meets a module at
 #: an angle a to that line is moved along the strip by tan(a) * gap / stereo angle.
@@ -65,10 +67,11 @@ def addSpacePoints(
     return maker.config.outputSpacePoints
 
 
-def coordinates(spacePoints: Any) -> tuple[NDArray[np.float32], ...]:
+def coordinates(spacePoints: Any) -> tuple[Floats, Floats, Floats]:
     """Views of x, y and z. An empty container has no columns to view."""
     if not len(spacePoints):
-        return (np.empty(0, np.float32),) * 3
+        none = np.empty(0, np.float32)
+        return none, none, none
     return spacePoints.x, spacePoints.y, spacePoints.z
 
 
