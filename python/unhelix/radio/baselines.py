@@ -48,7 +48,7 @@ def wiener_filter(covariance: ArrayLike, pulses: ArrayLike) -> Floats:
     """The linear denoiser of least squared error for `pulses` (n, 128): use `traces @ matrix`."""
     shapes = np.asarray(pulses, np.float64)
     signal = shapes.T @ shapes / len(shapes)
-    total = signal + covariance + _ROUNDING_VARIANCE * np.eye(SAMPLES)
+    total = signal + np.asarray(covariance) + _ROUNDING_VARIANCE * np.eye(SAMPLES)
     return np.linalg.solve(total, signal).astype(np.float32)
 
 

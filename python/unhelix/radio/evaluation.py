@@ -137,7 +137,7 @@ def _at_heights(sample: Sample) -> Counts:
     """Some of the sample's signal traces, with their pulses scaled to each of `HEIGHTS` in turn."""
     rows = slice(None, None, -(-len(sample.signal) // _PULSES_A_HEIGHT))
     pulses = sample.pulses[rows].astype(np.float32)
-    factors = np.divide.outer(np.float32(HEIGHTS), np.sqrt(sample.snr[rows]))[..., None]
+    factors = np.divide.outer(np.array(HEIGHTS, np.float32), np.sqrt(sample.snr[rows]))[..., None]
     return band.digitise(sample.signal[rows] + (factors - 1) * pulses).reshape(-1, SAMPLES)
 
 

@@ -50,7 +50,7 @@ def _window_score(network: Network, trace: Any) -> Any:
     features = _rounded(_part(network, "classifier", signal), network.summary)
     _, length, channels = features.shape
     # hls4ml's average is exact only over a power of two, so a fixed filter adds them up.
-    adder = np.tile(SUM_SCALE * np.eye(channels, dtype="f4"), (length, 1, 1))
+    adder = np.tile(SUM_SCALE * np.eye(channels), (length, 1, 1)).astype(np.float32)
     summary = [keras.layers.MaxPooling1D(length)(features), _linear(adder, features, None, "sums")]
     return _part(network, "head", keras.layers.Concatenate()(summary))
 

@@ -189,7 +189,7 @@ class Recording:
         if not (untouched := rate == RATE and _is_filtered(records)):
             records = _receive(records, rate)
         rms = _rms(records, noise_rms)
-        records /= rms[:, None]
+        np.divide(records, rms[:, None], out=records)
         numbers, original = np.flatnonzero(alive), (counts, rms) if untouched else None
         return cls(records, numbers, 0, name, int(np.sum(~alive)), numbers // channels, original)
 

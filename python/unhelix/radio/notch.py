@@ -60,4 +60,4 @@ def design(covariance: Doubles, taps: int, drift: float) -> Notch:
     # The samples beyond a record's end are predicted from its last ones, and then filtered.
     beyond = np.linalg.solve(noise[:SAMPLES, :SAMPLES], noise[:SAMPLES, SAMPLES:])
     edge = beyond @ band.convolution_matrix(kernel, SPAN)[SAMPLES:, :SAMPLES]
-    return Notch(kernel, np.rint(edge * 2**_EDGE_BITS) / 2**_EDGE_BITS)
+    return Notch(kernel.astype(np.float32), np.rint(edge * 2**_EDGE_BITS) / 2**_EDGE_BITS)

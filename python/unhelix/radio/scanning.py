@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from unhelix.errors import InputError
 from unhelix.radio import band, polarisation, suitability
@@ -91,7 +91,7 @@ class _Antennas:
         scanned = recording.records.shape[1] - 2 * PULSE_WINDOW[0]
         self.seconds = len(rows) * scanned / (RATE * 1e6)
 
-    def _streams(self, trigger: Trigger) -> Iterator[tuple[NDArray[np.generic], Floats | float]]:
+    def _streams(self, trigger: Trigger) -> Iterator[tuple[ArrayLike, ArrayLike]]:
         """The records to score and their RMS, for each direction of polarisation."""
         samples, rms = self.recording.unscaled()
         if self.polarisations == 1:  # the very counts that firmware would be fed

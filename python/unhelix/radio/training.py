@@ -72,7 +72,7 @@ class Fit:
     ) -> None:
         self.start, self.batches, self.settings, self.done = start, batches, settings, 0
         self._rng = random_stream(settings.seed, "batches", settings.steps)
-        self._regimes = Regime(*zip(*batches.regimes, strict=True))
+        self._regimes = Regime._make(zip(*batches.regimes, strict=True))  # a tuple in each field
         first = batches.draw(2048, self._rng)
         lengths = [examples.inputs.shape[1] for examples in first]
         self._model = keras_model.training_model(start, lengths, settings.beta)

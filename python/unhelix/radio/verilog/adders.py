@@ -69,7 +69,7 @@ def _parallel(circuit: Circuit, inputs: Sequence[Wire], matrix: Integers) -> lis
                 nodes.append(added(nodes[op.id0], scaled(nodes[op.id1], op.data, op.opcode == 1)))
         ends = zip(stage.out_idxs, stage.out_shifts, stage.out_negs, strict=True)
         terms = [scaled(nodes[node], shift, negated) for node, shift, negated in ends]
-    found = dict(zip(used, terms, strict=True))
+    found = dict(zip(used.tolist(), terms, strict=True))
     return [found.get(column) for column in range(matrix.shape[1])]
 
 

@@ -133,7 +133,7 @@ class Circuit:
                 text = f"{test} ? {constant(low, out.width)} : {text}"
             return text
 
-        return self.register(*(min(max(x, low), high) for x in (least, most)), wire, value)
+        return self.register(min(max(least, low), high), min(max(most, low), high), wire, value)
 
     def close(self, outputs: Mapping[str, Wire]) -> tuple[str, str, list[Wire]]:
         """The module's text, that of its instance, and the wires that the instance drives."""
