@@ -21,7 +21,7 @@ _PHOTON = 22
 def generatedTable(event: GeneratedEvent, number: int) -> Any:
     particles = np.concatenate(event.vertices, dtype=PARTICLE)
     collision = np.arange(len(event.vertices)).repeat([len(each) for each in event.vertices])
-    descent = {}
+    descent: Columns = {}
     for name in ("parent", "ancestor"):
         known, numbers = particles[name] >= 0, np.full(len(particles), -1)
         pairs = collision << 32 | particles[name]

@@ -140,11 +140,11 @@ class Chain:
         finder = {name: getattr(settings, name) for name in ("displaced", "method", "max_t0")}
         if settings.tracking == "fast":
             common["outputTracks"] = f"{prefix}tracks" if container else None
-            addHelixTracking(s, *detector, **finder, **common)
+            addHelixTracking(s, self.geometry, self.field, **finder, **common)
             keys = {"tracks": "helix_tracks", "spacePoints": "spacepoints"}
         else:
             if settings.seeder == "helix":
-                addHelixSeeding(s, *detector, electrons=True, **finder, **common)
+                addHelixSeeding(s, self.geometry, self.field, electrons=True, **finder, **common)
             else:
                 addStockSeeding(s, *detector, fieldInZ=self._field_in_z, **common)
             filtered = settings.filter  # for both sides of the comparison
