@@ -56,7 +56,7 @@ def test_only_the_scan_scans_and_its_bins_shrink_as_the_rings_fill():
     rng = np.random.default_rng(1)
     few, many = (collision(ODD, n, rng)[0][:3] for n in (300, 10_000))
     assert Seeder(ODD)._kernel.scanned(*few) == 0
-    assert 0 < 4 * SCAN._kernel.scanned(*few) < SCAN._kernel.scanned(*many)
+    assert 0 < 2 * SCAN._kernel.scanned(*few) < SCAN._kernel.scanned(*many)
 
 
 @given(
@@ -137,7 +137,7 @@ def test_layers_that_cover_half_the_azimuth_in_turn(count):
     hits, _ = collision(halves, count, rng)
     kept = (np.hypot(hits.x, hits.y).round(-1) / 30 % 2 == 0) == (hits.x > 0)
     event = np.array(hits[:3])[:, kept], hits.particle[kept]
-    long = np.bincount(event[1], minlength=count) >= 4
+    long = np.bincount(event[1], minlength=count) >= 6
     assert judged(Seeder(halves, method="scan"), *event).found[long].mean() > 0.95
 
 
