@@ -31,7 +31,7 @@ SIDES = ("filtered", "unfiltered")
 #: The stages that are no part of tracking.
 _OTHER_STAGES = frozenset(
     ("Pythia", "event source", "FATRAS", "digitisation", "ClusterCharge", "DedxPid")
-) | {"truth matching", "read-out", "validation"}
+) | {"decays and noise", "truth matching", "read-out", "validation"}
 
 
 def _from_beam(particles: Any) -> Any:
