@@ -52,8 +52,6 @@ PROCESSES = {
 }
 #: Two-body decays to muons: the mass in GeV, for each of which c tau is 2 mm a GeV.
 DIMUON_MASSES = (1.2, 2.0, 4.0, 6.0, 30.0, 60.0)
-#: So many signal events lie on one Geant4 event.
-STACKED = 10
 
 
 #: How many events of each process are made.
@@ -216,13 +214,10 @@ def crowded(seed: int) -> Iterator[Event]:
 
 
 def overlaid(signal: list[Event], seed: int) -> Iterator[Event]:
-    """The signal amid pile-up, so many on each of the seed's events. Its particles are marked."""
-    for i, pileup in enumerate(crowded(seed)):
-        some = signal[i * STACKED : (i + 1) * STACKED]
-        event = merged([*some, pileup])
-        count = sum(len(each.particles["pt"]) for each in some)
-        event.particles["signal"] = np.arange(len(event.particles["pt"])) < count
-        yield event
+    """The signal amid pile-up, shared evenly among the seed's events."""
+    pileup = list(crowded(seed))
+    for i, event in enumerate(pileup):
+        yield merged([*signal[i :: len(pileup)], event])
 
 
 class Tracked(NamedTuple):

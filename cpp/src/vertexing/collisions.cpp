@@ -17,6 +17,9 @@ constexpr double kLeastWidth = 1e-4;
 /// Variances are widened by this factor for the tails of the residuals. Where collisions crowd,
 /// some are two: that adds this many mm over the typical gap between them, up to a limit.
 constexpr double kLeastWidening = 1.1, kCrowding = 0.3, kMaxWidening = 1.6;
+/// A collision that stands alone is a hard one, whose charm and beauty widen its variance in z by
+/// this factor too. Amid many, the allowance for crowding covers that.
+constexpr double kHardWidening = 1.2;
 /// Doubt about whose tracks are whose leaves at least this share of the information on z or time.
 constexpr double kLeastCertainty = 0.25;
 /// The sum of pT squared takes each track's curvature to be this many sigmas greater than measured.
@@ -151,6 +154,7 @@ class Writer {
     const Vector<3> centre{{beam_.x - found_.beam.x, beam_.y - found_.beam.y, 0}};
     const Vector<3> offset = covariance * (fit.pull + 1 / square(beam_.width) * centre);
     covariance = widening_ * covariance;
+    covariance(2, 2) *= z_widening_;
     covariance(2, 2) /= std::max(1 - fit.doubt * covariance(2, 2), kLeastCertainty);
     return {offset, covariance};
   }
@@ -191,6 +195,7 @@ class Writer {
   const Findings& found_;
   const Beam beam_;
   const double widening_;
+  const double z_widening_ = is_crowded(found_.fits) ? 1 : kHardWidening;
   Collisions& out_;
   std::vector<Place> written_;
 };
