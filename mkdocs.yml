@@ -25,6 +25,7 @@ nav:
       - fit.md
       - acts.md
       - vertexing.md
+      - b-plus.md
       - sensor.md
       - pid.md
       - filter.md

@@ -78,7 +78,9 @@ def of_pairs(search, event, born):
     yield "heavy_flavour", drawn & near, terms, true
     # A heavy pair with unseen daughters must be found too, and the sample has few heavy pairs.
     far = terms["far"] > 0
-    repeats = (drawn & ~near) * np.where(whole & (code == signals.SCALAR) & far, HEAVY_PAIR_WEIGHT, 1)
+    repeats = (drawn & ~near) * np.where(
+        whole & (code == signals.SCALAR) & far, HEAVY_PAIR_WEIGHT, 1
+    )
     yield "any", np.repeat(np.arange(len(pairs)), repeats), terms, true
 
 

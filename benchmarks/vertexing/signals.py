@@ -3,6 +3,7 @@
 They have no pile-up of their own. `overlaid` lays them over Geant4 events, several on each.
 """
 
+import argparse
 import os
 import pickle
 import tempfile
@@ -249,3 +250,12 @@ def tracked(process: str, seed: int, min_pt: float, *, pileup: bool = False) -> 
     if folder:
         path.write_bytes(pickle.dumps(made))
     return made
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Write the events of a process as HepMC3.")
+    parser.add_argument("process", choices=PROCESSES)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--seed", type=int, default=7)
+    args = parser.parse_args()
+    write_hepmc(args.process, EVENTS[args.process], args.seed, args.out)

@@ -247,6 +247,15 @@ def test_two_heavy_decays_in_line_stay_two(vertexer):
     assert sorted(found.x) == pytest.approx([10, 30], abs=0.3)
 
 
+def test_two_opposite_b_decays_are_no_cascade(vertexer):
+    rng, heading = np.random.default_rng(13), np.array([1, 0.2, 0.3])
+    parts = [
+        toy.tracks_from(COLLISION + 4 * way, rng.normal(6 * way, 0.4, (3, 3)), [1, -1, 1], rng)
+        for way in (heading, -heading)
+    ]
+    assert vertexer.decays(with_collision(rng, *parts)).n_tracks.to_list() == [3, 3]
+
+
 def test_a_cosmic_ray_is_marked_and_makes_no_decay(vertexer):
     rng = np.random.default_rng(10)
     ray = toy.tracks_from([80, 5, 30], [[1, -9, 2], [-1, 9, -2]], [1, -1], rng)

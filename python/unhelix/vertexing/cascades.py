@@ -8,6 +8,7 @@ other vertices that those tracks belong to.
 import numpy as np
 from numpy.typing import NDArray
 
+from unhelix.helix import in_track_frame
 from unhelix.species import PION_MASS
 from unhelix.vertexing.decays import DecaySearch
 from unhelix.vertexing.masses import HEAVIEST_HADRON, MOMENTA
@@ -58,7 +59,11 @@ def merge_cascades(search: DecaySearch, decays: Vertices) -> Vertices:
 def _gathered(search: DecaySearch, decays: Vertices, rows: NDArray[np.intp]) -> Vertices | None:
     passes, terms = search.passes(decays.take(rows), BLUR, MAX_CHI2)
     belongs = search.log_odds("joins_cascade", terms)
-    likely = belongs > LEAST_ODDS
+    # The other B of a pair from the beam, followed backwards, passes this one too.
+    beam, tracks, at = search.terms.beam, passes["track"], rows[passes["vertex"]]
+    ahead = in_track_frame(decays["x"][at] - beam.x, decays["y"][at] - beam.y, passes["phi"])[0]
+    miss = beam.miss(search.tracks["d0"][tracks], search.tracks["phi"][tracks])
+    likely = (belongs > LEAST_ODDS) & ((ahead > 0) | (np.abs(miss) > 2 * BLUR))
     hub, track, belongs = rows[passes["vertex"][likely]], passes["track"][likely], belongs[likely]
     phi = passes["phi"][likely]
     owner = np.full(len(search.tracks), -1)
