@@ -17,8 +17,9 @@ constexpr double kLeastWidth = 1e-4;
 /// Variances are widened by this factor for the tails of the residuals. Where collisions crowd,
 /// some are two: that adds this many mm over the typical gap between them, up to a limit.
 constexpr double kLeastWidening = 1.1, kCrowding = 0.3, kMaxWidening = 1.6;
-/// A collision that stands alone is a hard one, whose charm and beauty widen its variance in z by
-/// this factor too. Amid many, the allowance for crowding covers that.
+/// A collision of this many tracks that stands alone is a hard one, whose charm and beauty widen
+/// its variance in z by this factor too. Amid many, the allowance for crowding covers that.
+constexpr std::size_t kHardTracks = 5;
 constexpr double kHardWidening = 1.2;
 /// Doubt about whose tracks are whose leaves at least this share of the information on z or time.
 constexpr double kLeastCertainty = 0.25;
@@ -154,7 +155,7 @@ class Writer {
     const Vector<3> centre{{beam_.x - found_.beam.x, beam_.y - found_.beam.y, 0}};
     const Vector<3> offset = covariance * (fit.pull + 1 / square(beam_.width) * centre);
     covariance = widening_ * covariance;
-    covariance(2, 2) *= z_widening_;
+    if (fit.members.size() >= kHardTracks) covariance(2, 2) *= z_widening_;
     covariance(2, 2) /= std::max(1 - fit.doubt * covariance(2, 2), kLeastCertainty);
     return {offset, covariance};
   }
