@@ -54,6 +54,8 @@ SCAN = [
     *({"tracksMaxSignificance": sigmas} for sigmas in (2.5, 3.5)),
     {"minWeight": 0.02},
 ]
+#: The prefix of each of our stages. The AMVF does not use the pixels' times, and nor does the first.
+OURS = {"unhelix": "", "unhelix, with time": "timed_"}
 #: The width that is added to the beam's, and its unstated offset, in mm.
 BEAMS = ((0, 3), (0.05, 0), (0.15, 1), (0.5, 0))
 #: Geant4's number for the process of decay.
@@ -94,8 +96,9 @@ def race(count, seed, min_pt, amvfs):
         s.addAlgorithm(FunctionStage("clock", lambda _: stamps.append(time.process_time())))
 
     stamp()
-    addHelixVertexing(s)
-    stamp()
+    for prefix, use_time in zip(OURS.values(), (False, True), strict=True):
+        addHelixVertexing(s, prefix=prefix, use_time=use_time)
+        stamp()
     with tempfile.TemporaryDirectory() as folder:
         for i, options in enumerate(amvfs.values()):
             keys = {"outputProtoVertices": f"proto{i}", "outputVertices": f"amvf{i}"}
@@ -107,18 +110,21 @@ def race(count, seed, min_pt, amvfs):
         for i in range(len(amvfs)):
             file = {"outputDir": folder, "outputStem": str(i), "outputPrecision": 9}
             s.addWriter(ex.CsvVertexWriter(inputVertices=f"amvf{i}", **file, **level))
-        reader = FunctionStage("read", lambda c: ours.append(readVertices(table(c.eventStore))))
-        table = readHandle(reader, acts.arrow.ArrowTable, "primary_vertices")
+        reader = FunctionStage(
+            "read", lambda c: ours.append([readVertices(each(c.eventStore)) for each in tables])
+        )
+        keys = [f"{prefix}primary_vertices" for prefix in OURS.values()]
+        tables = [readHandle(reader, acts.arrow.ArrowTable, key) for key in keys]
         s.addAlgorithm(reader)
         s.run()
-        positions = {"unhelix": [np.column_stack([v[k] for k in "xyz"]) for v in ours[1:]]}
+        positions = {name: [v[i].positions for v in ours[1:]] for i, name in enumerate(OURS)}
         for i, name in enumerate(amvfs):
             files = sorted(Path(folder).glob(f"*-{i}.csv"))[1:]
             positions[name] = [
                 np.loadtxt(f, delimiter=",", skiprows=1, ndmin=2)[:, :3] for f in files
             ]
     seconds = np.diff(np.reshape(stamps, (count + 1, -1)))[1:].mean(axis=0)
-    sigmas = [np.column_stack([v[f"sigma_{k}"] for k in "xyz"]) for v in ours[1:]]
+    sigmas = [np.column_stack([v[0][f"sigma_{k}"] for k in "xyz"]) for v in ours[1:]]
     return positions, dict(zip(positions, seconds, strict=True)), sigmas
 
 

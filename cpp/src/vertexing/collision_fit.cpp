@@ -39,8 +39,10 @@ constexpr double kHalvesChi2 = 25;
 /// Further collisions are expected where there are others within this many units along the beam,
 /// and as if there were this many more.
 constexpr double kCrowdReach = 20, kLeastCrowd = 0.1;
-/// This share of the tracks has a wrong time, as a slow proton that was taken for a pion does.
-constexpr double kWrongTimes = 0.05;
+/// A site stays if its log-odds to be a collision are above this.
+constexpr double kLeastLogOdds = 1;
+/// This share of the tracks has a wrong time, as kaons and protons that were taken for pions do.
+constexpr double kWrongTimes = 0.15;
 /// The peaks in time at one place are sought among the tracks within this many sigmas of it.
 constexpr float kTimedSigmas = 2.5;
 
@@ -259,7 +261,7 @@ class Search {
       expected *=
           std::min(std::sqrt(2 * std::numbers::pi / site.fit.time_information) / duration_, 1.);
     }
-    return site.tracks > 1 && site.gain - off / 2 + std::log(expected) > 0;
+    return site.tracks > 1 && site.gain - off / 2 + std::log(expected) > kLeastLogOdds;
   }
 
   /// Move `a` to where it and `b` both lie, and give it the tracks of both, unless they differ.

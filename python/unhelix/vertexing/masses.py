@@ -75,7 +75,7 @@ def known_decays(decays: Vertices, charges: NDArray[Any], points: NDArray[np.boo
     return masses | {"pdg": np.where(antiparticle, -pdg, pdg).astype(np.int32)}
 
 
-def _in_gev(species: str | int | float) -> float:
+def _in_gev(species: Any) -> float:
     if isinstance(species, str | numbers.Integral):
         return float(mass_and_charge(species)[0])
     if not (isinstance(species, numbers.Real) and 0 <= species < np.inf):
@@ -101,7 +101,7 @@ def _each_in_gev(masses: Any, like: "ak.Array") -> NDArray[np.float64]:
         if masses.ndim > 1
         else len(masses)
     )
-    if (masses.ndim > 1 and np.shape(given) != sizes.shape) or (given != sizes).any():
+    if (masses.ndim > 1 and np.shape(given) != sizes.shape) or np.any(given != sizes):
         raise InputError(
             "masses must hold one entry for each track of a decay, as one list for all decays or "
             f"one for each: the decays have {_some(sizes)} tracks, and the lists {_some(given)}"

@@ -74,6 +74,8 @@ def with_vertices(picture: Section, shown: Mapping[str, NDArray[Any]]) -> Sectio
             ax.legend(loc="upper right")
 
     along, beside, *others = picture.plots
+    assert isinstance(along, Plot)
+    assert isinstance(beside, Plot)
     views = [replace(plot, draw=partial(draw, plot, plot is beside)) for plot in (along, beside)]
     return replace(picture, plots=[*views, *others])
 

@@ -23,6 +23,7 @@ class VertexSettings(Settings):
         0.0, "with beam_width, x of the beam's centre less beam_x", unit="mm", within=(-100, 100)
     )
     beam_dy: float = setting(0.0, "y of that centre less beam_y", unit="mm", within=(-100, 100))
+    use_time: bool = setting(True, "fit collisions in time too, if the tracks have times")
     min_probability: float = setting(
         0.5, "least chance that a decay's tracks belong together", within=(0, 1)
     )

@@ -193,7 +193,8 @@ class Vertexer:
         return collisions, DecaySearch(fitter, terms, usable, weights)
 
     def _tracks(self, tracks: Any, points: Points | None = None) -> Tracks:
-        return Tracks.of(tracks, points, bent=self.settings.field != 0)
+        packed = Tracks.of(tracks, points, bent=self.settings.field != 0)
+        return packed if self.settings.use_time else dataclasses.replace(packed, times=None)
 
     def _fitter(self, tracks: Tracks) -> tuple[Vertices, DecayFit]:
         """The collisions, and what fits decays beside them."""
