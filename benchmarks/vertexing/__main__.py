@@ -54,7 +54,7 @@ SCAN = [
     *({"tracksMaxSignificance": sigmas} for sigmas in (2.5, 3.5)),
     {"minWeight": 0.02},
 ]
-#: The prefix of each of our stages. The AMVF does not use the pixels' times, and nor does the first.
+#: The prefix of each of our stages. The first, like the AMVF, does not use the pixels' times.
 OURS = {"unhelix": "", "unhelix, with time": "timed_"}
 #: The width that is added to the beam's, and its unstated offset, in mm.
 BEAMS = ((0, 3), (0.05, 0), (0.15, 1), (0.5, 0))
