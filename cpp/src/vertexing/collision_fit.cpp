@@ -41,6 +41,9 @@ constexpr double kHalvesChi2 = 25;
 constexpr double kCrowdReach = 20, kLeastCrowd = 0.1;
 /// A site stays if its log-odds to be a collision are above this.
 constexpr double kLeastLogOdds = 1;
+/// A site with a time stays if it gains this much, however few collisions are expected there. The
+/// charm and beauty that make false sites beside a lone collision have that collision's time.
+constexpr double kSureTimedGain = 8;
 /// This share of the tracks has a wrong time, as kaons and protons that were taken for pions do.
 constexpr double kWrongTimes = 0.15;
 /// The peaks in time at one place are sought among the tracks within this many sigmas of it.
@@ -258,6 +261,7 @@ class Search {
     const double off = (square(site.place[0]) + square(site.place[1])) / square(beam_.width);
     double expected = site.crowd * std::sqrt(2 * std::numbers::pi * spread) / square(beam_.width);
     if (site.fit.time_information > 0) {
+      if (site.gain > kSureTimedGain) return true;
       expected *=
           std::min(std::sqrt(2 * std::numbers::pi / site.fit.time_information) / duration_, 1.);
     }
