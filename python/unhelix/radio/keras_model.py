@@ -57,12 +57,12 @@ def saturating(format: Format, *, trainable: bool = False) -> Any:
     )
 
 
-def _rounding(fraction: int, place: str) -> Any:
+def _rounding(fraction: int, place: str, largest: float) -> Any:
     """Each weight has its own number of bits, which training may lower from `fraction`."""
     return hgq.config.QuantizerConfig(
         "kif",
         place,
-        i0=max(2, -fraction),
+        i0=max(2, -fraction, int(np.frexp(largest)[1])),
         f0=fraction,
         round_mode="RND",
         overflow_mode="WRAP",
@@ -85,8 +85,10 @@ def convolution(layer: Layer, name: str, beta: float = 0.0, *, exact: bool = Fal
         format = saturating(layer.format, trainable=layer.format != STREAM_TRACE)
         options = {"iq_conf": format, "beta0": beta}
     if layer.format or exact:
-        options["kq_conf"] = _rounding(kernel_bits, "weight")
-        options["bq_conf"] = _rounding(bias_bits, "bias")
+        # Training widens the weights' range by itself. Without it, the range must hold them now.
+        kernel, bias = (exact * float(np.abs(x).max()) for x in (layer.kernel, layer.bias))
+        options["kq_conf"] = _rounding(kernel_bits, "weight", kernel)
+        options["bq_conf"] = _rounding(bias_bits, "bias", bias)
     else:
         options["kq_conf"] = options["bq_conf"] = hgq.config.QuantizerConfig("dummy", "weight")
     built = hgq.layers.QConv1D(
