@@ -26,11 +26,23 @@ void Density::estimate(const Surface& s, std::span<const float> v,
   const int hits = int(v.size()), stride = 1 + hits / kSample;
   std::array<float, kBins> counts{};
   for (int i = 0; i < hits; i += stride) counts[s.bin(v[i])] += float(stride);
-  const float even = 1 + tuning::kEvenShare * float(hits);
+  // A long strip is in the way of a track anywhere along its length, and not just at its centre.
+  const float reach = std::max(s.half_strip() * s.bins_per_mm, 1.f);
+  const int neighbours = std::min(int(reach + 0.5f), kBins - 1);
+  const auto share = [&](int step) {
+    return std::clamp(reach + 0.5f - float(std::abs(step)), 0.f, 1.f) / (2 * reach);
+  };
+  const float even = (1 + tuning::kEvenShare * float(hits)) / kBins;
+  filled = 0;
   for (int bin = 0; bin < kBins; ++bin) {
-    const float beside = counts[std::max(bin - 1, 0)] + counts[std::min(bin + 1, kBins - 1)];
-    const float smoothed = 0.5f * counts[bin] + 0.25f * beside;
-    along[bin] = s.bins_per_mm * ((1 - tuning::kEvenShare) * smoothed + even / kBins);
+    float smoothed = 0;
+    for (int step = -neighbours; step <= neighbours; ++step) {
+      // What would lie beyond an edge is folded back.
+      const int other = bin + step < 0 ? -1 - (bin + step) : std::min(bin + step, 2 * kBins - 1 - (bin + step));
+      smoothed += share(step) * counts[other];
+    }
+    along[bin] = s.bins_per_mm * ((1 - tuning::kEvenShare) * smoothed + even);
+    filled |= std::uint32_t(smoothed > 0) << bin;
   }
 
   around.fill(1);
@@ -40,12 +52,12 @@ void Density::estimate(const Surface& s, std::span<const float> v,
   const int parts = std::min(int(bin_begin.size()) / kSectors, kMostParts);
   float weighted = 0;
   for (int sector = 0; sector < kSectors; ++sector) {
-    float count = 0, neighbours = 0;
+    float count = 0, pairs = 0;
     for (int part = sector * parts; part < (sector + 1) * parts; ++part) {
       const float n = float(hits_in(part, kSectors * parts, hits, bin_begin));
-      count += n, neighbours += n * std::max(n - kOwnHits, 0.f);
+      count += n, pairs += n * std::max(n - kOwnHits, 0.f);
     }
-    const float local = std::max(count - kOwnHits, float(parts) * neighbours / (count + 1));
+    const float local = std::max(count - kOwnHits, float(parts) * pairs / (count + 1));
     around[sector] = std::max(kSectors * local / float(hits), 1.f);
     weighted += count * around[sector];
   }
@@ -53,7 +65,8 @@ void Density::estimate(const Surface& s, std::span<const float> v,
 }
 
 void Density::mark_live(std::uint32_t occupied, int hits) {
-  live = occupied | std::rotl(occupied, 1) | std::rotr(occupied, 1);
+  live_bins = filled;
+ live = occupied | std::rotl(occupied, 1) | std::rotr(occupied, 1);
   // Evenly spread, the hits would leave those sectors empty in about one layer of exp(expected).
   const float expected = float(hits) * float(std::popcount(~live)) / kSectors;
   partial = expected > tuning::kSigmas * tuning::kSigmas / 2;

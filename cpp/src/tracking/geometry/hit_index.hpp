@@ -59,6 +59,11 @@ struct HitIndex {
 template <Isa isa>
 bool index_hits(const Geometry& geometry, const Points& points, HitIndex& index);
 
+/// Estimate the density of a new index, and note which parts of which layers have hits.
+/// `geometry` has the resolutions of this event's hits.
+template <Isa isa>
+void survey_hits(const Geometry& geometry, HitIndex& index);
+
 /// Close the gaps that claimed hits left.
 template <Isa isa>
 void drop_claimed(const Geometry& geometry, HitIndex& index);

@@ -13,8 +13,17 @@ inline Ints sector_of(Floats azimuth) {
   return to_ints(clamp(azimuth * Density::kSectors, 0, Density::kSectors - 1));
 }
 
-inline Ints is_live(const Density& density, Ints sector) {
-  return (Ints(density.live >> Unsigneds(sector)) & 1) != 0;
+/// Whether the bit with this number is set, in each lane.
+inline Ints has_bit(std::uint32_t set, Ints number) { return (Ints(set >> Unsigneds(number)) & 1) != 0; }
+
+/// Whether a layer is there in this sector, as far as its hits tell.
+inline Ints exists_at(const Density& density, Ints sector) {
+  return density.partial ? has_bit(density.live, sector) : splat(-1);
+}
+
+/// Whether a layer has hits near this place, so that it was plainly read out there.
+inline Ints is_live(const Density& density, const Surface& s, Floats v, Ints sector) {
+  return has_bit(density.live, sector) & has_bit(density.live_bins, bin_on(s, v));
 }
 
 /// The hits per mm of v that a layer would have if it were as dense all around as at this place.

@@ -173,7 +173,7 @@ class CandidateWriter {
       m.going &= (m.known > 0) | covered.near;
       if (!bits(m.going)) continue;
       m.expected =
-          covered.inside & (is_live(density, target.sector) | everywhere(!density.partial));
+          covered.inside & exists_at(density, target.sector);
       m.branches = i;
       // The hit is not at the layer's middle, so an overlap hit may be twice as far from it.
       Incidence off_centre = m.in;

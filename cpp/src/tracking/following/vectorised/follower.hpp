@@ -19,7 +19,8 @@ struct Arrival {
   Floats arc;         ///< The length of the step there, in mm.
   Floats crowd;       ///< As in `Target`.
   Ints going;         ///< The branch gets there.
-  Ints expected;      ///< It should leave a hit there that can be told from chance.
+  Ints inside; ///< It passes well within the layer, where a hit could be told from chance.
+ Ints expected; ///< The layer is live there too, so that a hole counts against it.
 };
 
 /// What the stages of following share, and keep between calls.
@@ -139,20 +140,19 @@ class Follower : public Propagator {
       const Coverage covered = coverage(s, at, a.in);
       a.going &= covered.near;
       if (!bits(a.going)) continue;
-      // Where a layer has no hits, a missing one counts against nobody. It is still a hole, unless
-      // the layer plainly is not there.
-      const Ints live = is_live(density, at.sector);
-      if (!density.partial) count_where(a.going & covered.inside & ~live, b.gaps);
-      // Where a chance hit is as likely as the track's own, there is nothing to learn.
+      const Ints exists = a.going & exists_at(density, at.sector);
+// Where a chance hit is as likely as the track's own, there is nothing to learn.
       const Spread best = s.crossed_strips ? at.spread : layer_errors(s).with(at.spread);
-      const Ints telling = a.going & live &
+      const Ints telling = exists &
                            (square(at.crowd) * determinant(best) <
                             (kKinked ? tuning::kMaxKinkChance : tuning::kMaxChance));
-      if (!bits(telling)) {
+      a.inside = telling & covered.inside;
+ if (!bits(telling) || density.live == 0) {
+ count_where(a.inside, b.gaps);
         pass_through(b, a, s);
         continue;
       }
-      a.expected = telling & covered.inside;
+      a.expected = a.inside & is_live(density, s, a.in.v, at.sector);
       a.crowd = at.crowd;
       for (int place = 0; place < places; ++place) {
         if (shares[place] == 0) {
@@ -218,7 +218,7 @@ class Follower : public Propagator {
 
   /// A good track that finds no good hit may have been turned by a nucleus, or have radiated.
   void suspect_kink(const Branches& b, const Arrival& a, const Match& hit, const Surface& s) {
-    const Ints suspect = a.expected & (b.missed == 0) & (hit.score < 0) &
+    const Ints suspect = a.inside & (b.missed == 0) & (hit.score < 0) &
                          (b.score > tuning::kLeastKinkingScore) & (b.kinks < tuning::kMaxKinks);
     if (!bits(suspect)) return;
     // Until its next hits, it may fall behind the branch that stopped by what a kink costs.
@@ -306,7 +306,7 @@ class Follower : public Propagator {
     pass_through(b, a, s);
 
     // A stereo point needs two strips, and is missing so often that a hole there says nothing.
-    const Ints hole = a.going & a.expected & ~taken, telling = s.stereo ? Ints{} : hole;
+    const Ints hole = a.going & a.inside & ~taken, telling = s.stereo ? Ints{} : hole & a.expected;
     b.score += zero_unless(taken, hit.score + b.pending);
     b.pending = zero_unless(~taken, b.pending + zero_unless(telling, splat(search_.hole_score)));
     b.holes += zero_unless(taken, b.gaps);

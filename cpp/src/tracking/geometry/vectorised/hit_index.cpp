@@ -234,9 +234,13 @@ bool index_hits<kIsa>(const Geometry& geometry, const Points& points, HitIndex& 
     fill_columns(layer, index);
     drop_repeats(layer, index);
   }
-  estimate_density(geometry, index);
-  survey(geometry, index);
   return true;
+}
+
+template <>
+void survey_hits<kIsa>(const Geometry& geometry, HitIndex& index) {
+ estimate_density(geometry, index);
+ survey(geometry, index);
 }
 
 template <>
