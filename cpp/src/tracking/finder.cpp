@@ -57,8 +57,8 @@ Tracks Finder::find(const Points& points, std::optional<float> mass) {
 
 Tracks Finder::attempt(const Points& points, float mass, float spread) {
   index(points, mass);
- set_resolutions(spread);
- dispatch(config_.isa, [&](auto isa) { survey_hits<isa()>(geometry_, index_); });
+  set_resolutions(spread);
+  dispatch(config_.isa, [&](auto isa) { survey_hits<isa()>(geometry_, index_); });
   const std::size_t off_layer = points.x.size() - index_.size;
   for (std::size_t number = 0; number < plans_.iterations.size(); ++number) {
     iterate(number);

@@ -22,6 +22,8 @@ inline constexpr float kCrowdedOccupancy = 300;
 inline constexpr float kEarlyShare = 0.2f;
 /// The share of tracks that stop or kink at any one layer.
 inline constexpr float kLastLayerShare = 0.02f;
+/// The share of tracks that only the sweep over all layers meets, even where no hit is lost.
+inline constexpr float kSweepShare = 1e-3f;
 /// Holes come in patches, so two of them are this many times as common as the squared hole rate.
 inline constexpr float kTwoHolesWeight = 40;
 /// The share of displaced tracks whose two strips on a stereo layer give ACTS no space point.
@@ -153,7 +155,9 @@ inline constexpr float kTurnRadiusSlack = 0.04f;
 inline constexpr float kMaxTurnChance = 0.05f;
 /// A duplicate's slope differs from that of its track by no more than this share.
 inline constexpr float kDuplicateSlope = 0.02f;
-/// A duplicate's hits lie within this distance of its track, in mm.
+/// A hit that fills a track's hole lies within this angle of its circle, in rad.
+inline constexpr float kDuplicateAngle = 3e-3f;
+/// A further hit on overlapping sensors lies within this distance of its track, in mm.
 inline constexpr float kDuplicateMm = 0.25f;
 
 // Misalignment that was not stated.

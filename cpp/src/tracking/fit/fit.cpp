@@ -70,7 +70,7 @@ void check_list(const Points& points, std::size_t track, std::span<const std::in
 
 void put_inside_out(const Geometry& geometry, const Points& points, Tracks& tracks) {
   struct Entry {
-    float upstream;  ///< Minus the |z| of a disc that the track meets before z = 0, or else 0.
+    int rank;  ///< As in `Geometry::rank`.
     std::uint8_t layer;
     float depth;
     std::int32_t hit;
@@ -97,7 +97,7 @@ void put_inside_out(const Geometry& geometry, const Points& points, Tracks& trac
                "has hit " + std::to_string(hit) + ", which lies on no layer of the detector");
       }
       const Surface& s = geometry.surfaces[tracks.layers[i]];
-      order.push_back({s.is_upstream(forward) ? -std::abs(s.position) : 0, tracks.layers[i],
+      order.push_back({geometry.rank[forward][tracks.layers[i]], tracks.layers[i],
                        s.across(radius2(hit), forward ? points.z[hit] : -points.z[hit]), hit,
                        tracks.merged[i]});
       ++i;

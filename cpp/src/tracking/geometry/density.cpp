@@ -38,7 +38,8 @@ void Density::estimate(const Surface& s, std::span<const float> v,
     float smoothed = 0;
     for (int step = -neighbours; step <= neighbours; ++step) {
       // What would lie beyond an edge is folded back.
-      const int other = bin + step < 0 ? -1 - (bin + step) : std::min(bin + step, 2 * kBins - 1 - (bin + step));
+      const int other =
+          bin + step < 0 ? -1 - (bin + step) : std::min(bin + step, 2 * kBins - 1 - (bin + step));
       smoothed += share(step) * counts[other];
     }
     along[bin] = s.bins_per_mm * ((1 - tuning::kEvenShare) * smoothed + even);
@@ -66,10 +67,13 @@ void Density::estimate(const Surface& s, std::span<const float> v,
 
 void Density::mark_live(std::uint32_t occupied, int hits) {
   live_bins = filled;
- live = occupied | std::rotl(occupied, 1) | std::rotr(occupied, 1);
-  // Evenly spread, the hits would leave those sectors empty in about one layer of exp(expected).
-  const float expected = float(hits) * float(std::popcount(~live)) / kSectors;
-  partial = expected > tuning::kSigmas * tuning::kSigmas / 2;
+  live = occupied | std::rotl(occupied, 1) | std::rotr(occupied, 1);
+  int widest_gap = 0;
+  for (std::uint32_t gaps = ~live; gaps && live; gaps &= std::rotl(gaps, 1)) ++widest_gap;
+  // Hits come in clumps. This is the log of the chance that all clumps miss such a gap.
+  const int clumps = std::max(std::popcount(occupied), hits / (2 * kOwnHits));
+  const float by_chance = float(clumps) * std::log(1 - float(widest_gap) / kSectors);
+  partial = by_chance < -tuning::kSigmas * tuning::kSigmas / 2;
 }
 
 std::uint32_t occupied_sectors(int hits, std::span<const std::int32_t> bin_begin) {

@@ -65,6 +65,8 @@ Geometry::Geometry(const Tracker& tracker, bool has_field)
     std::ranges::stable_sort(places, std::greater{}, [&](int place) {
       return surfaces[place].is_upstream(forward) ? std::abs(surfaces[place].position) : -1;
     });
+    rank[forward].resize(places.size());
+    for (int turn = 0; const int place : places) rank[forward][place] = turn++;
   }
   sort_sensors(tracker);
   lump_material();

@@ -23,9 +23,10 @@ struct Geometry {
   /// Their places as a backward and as a forward track meets them. Where discs stand within the
   /// beam region, it may start beyond some and cross those first.
   std::array<std::vector<int>, 2> order;
-  std::vector<Material> material;  ///< Every shell of matter.
-  float r_max = 0, z_max = 0;      ///< The largest r and |z| of any layer, in mm.
-  Field field;                     ///< The shape of the magnetic field.
+  std::array<std::vector<int>, 2> rank;  ///< Where each layer stands in `order`.
+  std::vector<Material> material;        ///< Every shell of matter.
+  float r_max = 0, z_max = 0;            ///< The largest r and |z| of any layer, in mm.
+  Field field;                           ///< The shape of the magnetic field.
 
  private:
   void sort_sensors(const Tracker& tracker);

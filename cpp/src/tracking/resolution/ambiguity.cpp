@@ -83,6 +83,8 @@ bool AmbiguityResolver::keeps_enough_hits(const Entry& entry, Accepted& track) c
   const int shared = shared_hits(entry);
   if (!may_share(c, shared)) return false;
   track = {c, iteration_, c.hits - c.layers, shared};
+  for (const TrackHit& hit : hits_of(entry))
+    track.strips += geometry_.surfaces[hit.layer].long_strips();
   return true;
 }
 
@@ -212,7 +214,7 @@ void AmbiguityResolver::mark_merged(std::size_t points) {
 
 const Resolved& AmbiguityResolver::finish(const Points& points) {
   if (!contested_.empty()) mark_merged(points.x.size());
-  join_duplicates(points, resolved_);
+  join_duplicates(geometry_, config_, points, resolved_);
   drop_later_turns(geometry_, config_, resolved_);
   if (!doubtful_.empty()) admit_doubtful(points.x.size());
   return resolved_;

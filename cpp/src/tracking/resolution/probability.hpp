@@ -21,6 +21,7 @@ struct Accepted : Candidate {
   const Iteration* iteration = nullptr;  ///< The iteration that found it.
   int overlaps = 0;                      ///< The number of its second hits on overlapping sensors.
   int shared = 0;                        ///< The number of its hits that a better candidate took.
+  int strips = 0;                        ///< The number of its hits that are long strips.
   float prior = 0;                       ///< `EventStatistics::prior` of its seed's middle layer.
   float vertex = 0;                      ///< `BeamProfile::score` of its z0.
   float troubled = 0;                    ///< `EventStatistics::troubled` of its event.
@@ -71,6 +72,8 @@ inline constexpr std::array kInputs{
     UNHELIX_INPUT(troubled, 5 * std::min(t.troubled, 0.25f)),
     UNHELIX_INPUT(log_pt, std::log(std::clamp(t.pt, 0.15f, 2.f))),
     UNHELIX_INPUT(soft, t.iteration->soft),
+    UNHELIX_INPUT(strips, 2.f * t.strips / (t.layers + t.overlaps)),
+    UNHELIX_INPUT(z0_doubt, std::log1p(t.z0_error) / 2),
 };
 #undef UNHELIX_INPUT
 

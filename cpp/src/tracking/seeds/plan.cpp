@@ -67,10 +67,9 @@ std::vector<Triple> triples_from_inside(int n, bool coarse) {
 /// with many holes, and those that cross only every other layer, as among half discs. Two steps
 /// share the work, since the first leaves the second few hits.
 void append_sweep(std::vector<Triple>& triples, int n) {
-  constexpr float kAlways = tuning::kLastLayerShare * tuning::kLastLayerShare;
   for (int middle = 1; middle + 1 < n && n > 4; ++middle) {
     const int step = kFirstSweep + (middle % 4 < 2);
-    triples.push_back({step, middle - 1, middle, middle + 1, {kAlways, 0, 1}});
+    triples.push_back({step, middle - 1, middle, middle + 1, {tuning::kSweepShare, 0, 1}});
     triples.push_back({step, std::max(middle - 2, 0), middle, std::min(middle + 2, n - 1), {}});
   }
 }
@@ -113,11 +112,7 @@ class Planner {
       : geometry_(geometry),
         iteration_(iteration),
         layout_(layout),
-        traffic_(geometry.surfaces.size()) {
-    for (const bool forward : {false, true}) {
-      for (int rank = 0; const int layer : geometry.order[forward]) ranks_[forward][layer] = rank++;
-    }
-  }
+        traffic_(geometry.surfaces.size()) {}
 
   /// The probe stands for the tracks that start between `low_z0` and `high_z0`.
   void send(const Probe& probe, float low_z0, float high_z0, float weight) {
@@ -221,7 +216,7 @@ class Planner {
   /// A layer's place in the order of the tracks through a middle layer. Those through a disc all go
   /// one way along z, but those through one end of a cylinder go both ways.
   int rank(int middle, bool forward, int layer) const {
-    return geometry_.surfaces[middle].across(layer, ranks_[forward][layer]);
+    return geometry_.surfaces[middle].across(layer, geometry_.rank[forward][layer]);
   }
 
   /// Whether the first step can leave a bin's few tracks to the second.
@@ -297,7 +292,6 @@ class Planner {
   const Layout& layout_;
   std::vector<Crossing> path_, solid_;
   std::vector<std::array<Traffic, Surface::kBins>> traffic_;  ///< That of each layer.
-  std::array<std::array<int, 256>, 2> ranks_;  ///< Each layer's place in `Geometry::order`.
   std::vector<SketchedStep> steps_;
   /// The weight of the probes to which a bin is essential, by step and by the key of its triplets.
   std::map<std::tuple<int, int, bool>, std::array<float, Surface::kBins>> essential_;

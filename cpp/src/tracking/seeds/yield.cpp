@@ -8,13 +8,14 @@
 namespace unhelix {
 namespace {
 
-/// The share of the middle layer's azimuth at which its partners have no hits, on average.
+/// The share of the middle layer's azimuth at which its partners plainly are not there.
 float uncovered_share(const HitIndex& index, const LayerTriplets& triplets) {
   const std::uint32_t live = index.density[triplets.middle].live;
   int dead = 0, all = 0;
   for (const auto* partners : {&triplets.inner, &triplets.outer}) {
     for (const Partner& partner : *partners) {
-      dead += std::popcount(live & ~index.density[partner.layer].live);
+      const Density& other = index.density[partner.layer];
+      dead += other.partial ? std::popcount(live & ~other.live) : 0;
       all += std::popcount(live);
     }
   }

@@ -14,7 +14,9 @@ inline Ints sector_of(Floats azimuth) {
 }
 
 /// Whether the bit with this number is set, in each lane.
-inline Ints has_bit(std::uint32_t set, Ints number) { return (Ints(set >> Unsigneds(number)) & 1) != 0; }
+inline Ints has_bit(std::uint32_t set, Ints number) {
+  return (Ints(set >> Unsigneds(number)) & 1) != 0;
+}
 
 /// Whether a layer is there in this sector, as far as its hits tell.
 inline Ints exists_at(const Density& density, Ints sector) {

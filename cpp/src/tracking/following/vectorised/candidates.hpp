@@ -172,8 +172,7 @@ class CandidateWriter {
       const Coverage covered = coverage(s, target, m.in);
       m.going &= (m.known > 0) | covered.near;
       if (!bits(m.going)) continue;
-      m.expected =
-          covered.inside & exists_at(density, target.sector);
+      m.expected = covered.inside & exists_at(density, target.sector);
       m.branches = i;
       // The hit is not at the layer's middle, so an overlap hit may be twice as far from it.
       Incidence off_centre = m.in;

@@ -19,8 +19,8 @@ struct Arrival {
   Floats arc;         ///< The length of the step there, in mm.
   Floats crowd;       ///< As in `Target`.
   Ints going;         ///< The branch gets there.
-  Ints inside; ///< It passes well within the layer, where a hit could be told from chance.
- Ints expected; ///< The layer is live there too, so that a hole counts against it.
+  Ints inside;        ///< It passes well within the layer, where a hit could be told from chance.
+  Ints expected;      ///< The layer is live there too, so that a hole counts against it.
 };
 
 /// What the stages of following share, and keep between calls.
@@ -141,14 +141,13 @@ class Follower : public Propagator {
       a.going &= covered.near;
       if (!bits(a.going)) continue;
       const Ints exists = a.going & exists_at(density, at.sector);
-// Where a chance hit is as likely as the track's own, there is nothing to learn.
+      // Where a chance hit is as likely as the track's own, there is nothing to learn.
       const Spread best = s.crossed_strips ? at.spread : layer_errors(s).with(at.spread);
-      const Ints telling = exists &
-                           (square(at.crowd) * determinant(best) <
-                            (kKinked ? tuning::kMaxKinkChance : tuning::kMaxChance));
+      const Ints telling = exists & (square(at.crowd) * determinant(best) <
+                                     (kKinked ? tuning::kMaxKinkChance : tuning::kMaxChance));
       a.inside = telling & covered.inside;
- if (!bits(telling) || density.live == 0) {
- count_where(a.inside, b.gaps);
+      if (!bits(telling) || density.live == 0) {
+        count_where(a.inside, b.gaps);
         pass_through(b, a, s);
         continue;
       }

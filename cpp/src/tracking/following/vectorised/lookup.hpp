@@ -10,7 +10,8 @@ namespace unhelix::UNHELIX_ISA {
 using HitScanner = Scanner<256, 16, tuning::kMaxCaught, tuning::kMaxWindowHits>;
 
 /// The errors of the hits in some slots of a layer.
-inline HitErrors errors_of(const HitIndex& index, const Surface& s, Ints slots) {
+[[gnu::always_inline]] inline HitErrors errors_of(const HitIndex& index, const Surface& s,
+                                                  Ints slots) {
   if (!s.own_errors) return layer_errors(s);
   const Ints points = gather(&index.hits[0].point, places<HitIndex::Hit>(slots));
   return own_errors(index.points, points, splat(s.stated_u), splat(s.stated_v),
@@ -79,23 +80,27 @@ class Lookup {
     const Surface& s = *surface_;
     scanner_.run(*capped_);
     if (s.crossed_strips) pairs_.begin(queries * kLanes);
-    scanner_.rank(queries, gate, [&](const std::int32_t* owners, const std::int32_t* slots, int n) {
-      const auto columns = [&](int part) {
-        return transpose([&](int lane) { return rows_[owners[lane]][part]; });
-      };
-      const auto [x, y, z, k] = columns(0);
-      const auto [cos_phi, sin_phi, t, first] = columns(1);
-      const auto [second, uu, uv, vv] = columns(2);
-      const Position hit = fetch(search_->index, [&](int lane) { return slots[lane]; });
-      const Offset off = offset_on(s, {x, y, z, cos_phi, sin_phi, k, t}, {first, second}, hit);
-      const HitErrors errors = errors_of(search_->index, s, load(slots));
-      const Floats chi2 = chi2_of(off, {uu, uv, vv}, errors);
-      if (s.crossed_strips) {
-        pair_up(owners, slots, bits(chi2 < gate) & UNHELIX_ISA::first(n), hit, off, {uu, uv, vv},
-                errors, gate);
-      }
-      return chi2;
-    });
+    scanner_.rank(queries, gate,
+                  [&](const std::int32_t* owners, const std::int32_t* slots, int n)
+                      __attribute__((always_inline)) {
+                        const auto columns = [&](int part) {
+                          return transpose([&](int lane) { return rows_[owners[lane]][part]; });
+                        };
+                        const auto [x, y, z, k] = columns(0);
+                        const auto [cos_phi, sin_phi, t, first] = columns(1);
+                        const auto [second, uu, uv, vv] = columns(2);
+                        const Position hit =
+                            fetch(search_->index, [&](int lane) { return slots[lane]; });
+                        const Offset off =
+                            offset_on(s, {x, y, z, cos_phi, sin_phi, k, t}, {first, second}, hit);
+                        const HitErrors errors = errors_of(search_->index, s, load(slots));
+                        const Floats chi2 = chi2_of(off, {uu, uv, vv}, errors);
+                        if (s.crossed_strips) {
+                          pair_up(owners, slots, bits(chi2 < gate) & UNHELIX_ISA::first(n), hit,
+                                  off, {uu, uv, vv}, errors, gate);
+                        }
+                        return chi2;
+                      });
   }
 
   /// `score(chance, chi2)` tells what a hit is worth.

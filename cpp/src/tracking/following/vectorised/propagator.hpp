@@ -8,7 +8,8 @@ namespace unhelix::UNHELIX_ISA {
 
 /// A hit of a seed.
 struct KnownHit {
-  KnownHit(const Search& search, int layer, Ints slots, Floats slide = Floats{})
+  [[gnu::always_inline]] KnownHit(const Search& search, int layer, Ints slots,
+                                  Floats slide = Floats{})
       : surface(search.geometry.surfaces[layer]),
         at(position(search.index, slots)),
         errors(errors_of(search.index, surface, slots).after_slide(surface, slide)) {

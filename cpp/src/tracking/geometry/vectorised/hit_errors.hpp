@@ -20,7 +20,8 @@ struct Spread {
 };
 
 /// The spread of the crossing, from the covariance of the track's offsets to its left and along z.
-inline Spread project(const Projection& p, Floats left, Floats both, Floats z) {
+[[gnu::always_inline]] inline Spread project(const Projection& p, Floats left, Floats both,
+                                             Floats z) {
   const Floats u_left = p.u_per_left * left + p.u_per_z * both,
                u_z = p.u_per_left * both + p.u_per_z * z;
   const Floats v_left = p.v_per_left * left + p.v_per_z * both,
@@ -36,17 +37,17 @@ struct HitErrors {
   bool tilted;                    ///< Otherwise that angle is zero.
 
   /// Turn a pair of components from the layer's frame into the strip's.
-  void turn(Floats& u, Floats& v) const {
+  [[gnu::always_inline]] void turn(Floats& u, Floats& v) const {
     if (tilted) v = cosine * v + sine * std::exchange(u, cosine * u - sine * v);
   }
 
-  Projection turned(Projection p) const {
+  [[gnu::always_inline]] Projection turned(Projection p) const {
     turn(p.u_per_left, p.v_per_left), turn(p.u_per_z, p.v_per_z);
     return p;
   }
 
   /// The spread of the hit's offset in the strip's frame, given the track's in the layer's.
-  Spread with(Spread track) const {
+  [[gnu::always_inline]] Spread with(Spread track) const {
     Floats vu = track.uv;
     turn(track.uu, vu), turn(track.uv, track.vv);
     turn(track.uu, track.uv), turn(vu, track.vv);
@@ -54,7 +55,7 @@ struct HitErrors {
   }
 
   /// The errors of a stereo point that has been slid back by so many mm.
-  HitErrors after_slide(const Surface& s, Floats slide) const {
+  [[gnu::always_inline]] HitErrors after_slide(const Surface& s, Floats slide) const {
     if (!s.stereo) return *this;
     return {variance_u + square(lean_spread(s) * slide), variance_v + square(kSlideSpread * slide),
             cosine, sine, tilted};
@@ -67,14 +68,15 @@ inline Floats determinant(const Spread& s) {
 }
 
 /// The chi2 of a hit's offset from a track whose crossing has this spread.
-inline Floats chi2_of(Offset off, const Spread& track, const HitErrors& errors) {
+[[gnu::always_inline]] inline Floats chi2_of(Offset off, const Spread& track,
+                                             const HitErrors& errors) {
   errors.turn(off.u, off.v);
   const Spread s = errors.with(track);
   const Floats det = determinant(s);
   return (square(off.u) * det + square(off.v * s.uu - off.u * s.uv)) / (det * s.uu);
 }
 
-inline HitErrors layer_errors(const Surface& s) {
+[[gnu::always_inline]] inline HitErrors layer_errors(const Surface& s) {
   return {splat(square(s.sigma_u)), splat(square(s.sigma_v)), splat(1.f), Floats{}, false};
 }
 
@@ -86,8 +88,8 @@ inline Floats given_or(std::span<const float> column, Ints points, Floats otherw
 }
 
 /// The errors of the event's `points`, whose layers state these resolutions and add this variance.
-inline HitErrors own_errors(const Points& event, Ints points, Floats sigma_u, Floats sigma_v,
-                            Floats extra) {
+[[gnu::noinline]] inline HitErrors own_errors(const Points& event, Ints points, Floats sigma_u,
+                                              Floats sigma_v, Floats extra) {
   const auto variance = [&](std::span<const float> column, Floats stated) {
     return square(clamp(given_or(column, points, stated), kLeastSigmaMm, kMostSigmaMm)) + extra;
   };

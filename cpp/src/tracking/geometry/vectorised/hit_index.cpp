@@ -239,8 +239,8 @@ bool index_hits<kIsa>(const Geometry& geometry, const Points& points, HitIndex& 
 
 template <>
 void survey_hits<kIsa>(const Geometry& geometry, HitIndex& index) {
- estimate_density(geometry, index);
- survey(geometry, index);
+  estimate_density(geometry, index);
+  survey(geometry, index);
 }
 
 template <>
