@@ -46,6 +46,11 @@ Reading robust_mean(std::vector<Reading>& readings) {
 
 void claim_out_of_time(const Seeder::Config& config, float mass, HitIndex& index) {
   const Points& points = index.points;
+  const auto is_untimed = [&](const HitIndex::Range& layer) {
+    return layer.size > 0 && std::isnan(points.t[index.hits[layer.begin].point]);
+  };
+  // A late track that could be found without its timed hits needs them, to show that it is late.
+  if (std::ranges::count_if(index.layers, is_untimed) >= 3) return;
   const float bend = 0.5f * kGeVPerTeslaMm * std::abs(config.field) / config.min_pt;
   for (const auto& layer : index.layers) {
     for (std::int32_t slot = layer.begin; slot < layer.begin + layer.size; ++slot) {
