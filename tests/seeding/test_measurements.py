@@ -36,8 +36,13 @@ def test_each_hits_own_errors_give_unit_pulls():
 
 def test_the_layers_resolution_is_the_default():
     xyz, seeder = shoot(BARREL, 50, np.random.default_rng(2)).flat, unhelix.Seeder(BARREL)
-    plain = seeder.fit(*xyz).tolist()
-    assert seeder.fit(*xyz, sigma_u=np.full(450, np.nan), sigma_v=SIGMA, t=None).tolist() == plain
+    plain = seeder.fit(*xyz)
+    assert (
+        seeder.fit(*xyz, sigma_u=np.full(450, np.nan), sigma_v=SIGMA, t=None).hits.tolist()
+        == plain.hits.tolist()
+    )
+    stated = seeder.fit(*xyz, sigma_u=SIGMA, sigma_v=np.nan)
+    assert stated.chi2.tolist() == pytest.approx(plain.chi2.tolist(), rel=1e-4)
 
 
 def crossed_strips(n, noise, rng, angle=0.02, length=100):
