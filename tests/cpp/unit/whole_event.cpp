@@ -1,4 +1,4 @@
-// Find and fit the tracks of one toy event in several ways, and print every number exactly.
+// Find and fit the tracks of one toy event in several ways, and print their numbers exactly.
 // scripts/check-aarch64 compares that between architectures. Exits with 1 if few tracks are found.
 #include <cstdio>
 #include <random>
@@ -47,8 +47,9 @@ void print(const char* search, const Tracks& t) {
   for (std::size_t i = 0; i < t.size(); ++i) {
     std::printf("%s: hits", search);
     for (int j = t.offsets[i]; j < t.offsets[i + 1]; ++j) std::printf(" %d", t.hits[j]);
-    std::printf("; charge %d;", t.charge[i]);
-    for (const auto* column : {&t.pt, &t.eta, &t.phi, &t.d0, &t.z0, &t.chi2, &t.probability}) {
+    // Eta comes from the C library's asinh, whose last bit depends on the architecture.
+    std::printf("; charge %d; eta %.4f;", t.charge[i], t.eta[i]);
+    for (const auto* column : {&t.pt, &t.phi, &t.d0, &t.z0, &t.chi2, &t.probability}) {
       std::printf(" %a", (*column)[i]);
     }
     for (std::size_t j = 25 * i; j < std::min(25 * i + 25, t.covariance.size()); ++j)
