@@ -12,30 +12,32 @@ nav:
   - Worked examples:
       - own-hits.md
       - trigger-region.md
-  - Commands:
-      - run.md
-      - simulation.md
+  - Your own files:
       - find.md
       - formats.md
       - detectors.md
-      - compare.md
-      - batch.md
+  - Simulation and ACTS:
+      - run.md
+      - simulation.md
+      - acts.md
+      - cpp.md
   - Methods:
       - seeding.md
       - fit.md
-      - acts.md
+      - unraveling.md
       - vertexing.md
       - b-plus.md
       - sensor.md
       - pid.md
       - filter.md
       - radio.md
-      - unraveling.md
+  - Production:
+      - batch.md
+      - compare.md
   - Look-up:
-      - reference.md
-      - cpp.md
       - measurements.md
       - benchmarks.md
+      - reference.md
       - glossary.md
       - references.md
   - Development:

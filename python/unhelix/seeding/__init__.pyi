@@ -1,6 +1,7 @@
 from .candidates import Candidates as Candidates
 from .conditions import Conditions as Conditions
 from .conditions import measure_conditions as measure_conditions
+from .points import Measurements as Measurements
 from .scan import ScanSettings as ScanSettings
 from .scan import scan as scan
 from .seeder import Seeder as Seeder
