@@ -12,6 +12,7 @@ nav:
   - Worked examples:
       - own-hits.md
       - trigger-region.md
+      - b-plus.md
   - Your own files:
       - find.md
       - formats.md
@@ -26,7 +27,6 @@ nav:
       - fit.md
       - unraveling.md
       - vertexing.md
-      - b-plus.md
       - sensor.md
       - pid.md
       - filter.md
