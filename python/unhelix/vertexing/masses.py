@@ -2,7 +2,7 @@
 
 import numbers
 from itertools import combinations_with_replacement, product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -75,7 +75,7 @@ def known_decays(decays: Vertices, charges: NDArray[Any], points: NDArray[np.boo
     return masses | {"pdg": np.where(antiparticle, -pdg, pdg).astype(np.int32)}
 
 
-def _in_gev(species: Any) -> float:
+def _in_gev(species: str | int | float) -> float:
     if isinstance(species, str | numbers.Integral):
         return float(mass_and_charge(species)[0])
     if not (isinstance(species, numbers.Real) and 0 <= species < np.inf):
@@ -89,7 +89,7 @@ def _each_in_gev(masses: Any, like: "ak.Array") -> NDArray[np.float64]:
 
     sizes = np.asarray(ak.flatten(ak.num(like, axis=-1), axis=None), dtype=np.int64)
     if isinstance(masses, str | numbers.Real):
-        return np.full(sizes.sum(), _in_gev(masses))
+        return np.full(sizes.sum(), _in_gev(cast(float, masses)))
 
     def converted(each: Any) -> Any:
         return [*map(converted, each)] if isinstance(each, list | tuple) else _in_gev(each)
