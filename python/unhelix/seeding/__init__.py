@@ -1,4 +1,4 @@
-"""Track finding by helix unraveling."""
+"""Track finding and fitting, and the unraveling paper's own transform and scan."""
 
 import lazy_loader
 
