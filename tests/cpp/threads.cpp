@@ -30,19 +30,24 @@ int main() {
     }
   }
 
-  const auto alone = unhelix::Seeder(tracker, {.field = kField}).fit({x, y, z}, kPionMass);
-  const unhelix::Seeder shared(tracker, {.field = kField, .threads = 3});
-  std::atomic<int> differing = 0;
-  std::vector<std::thread> callers;
-  for (int i = 0; i < 3; ++i) {
-    callers.emplace_back([&] {
-      for (int event = 0; event < 2; ++event) {
-        const auto tracks = shared.fit({x, y, z}, kPionMass);
-        differing += tracks.hits != alone.hits || tracks.pt != alone.pt;
-      }
-    });
+  int failed = 0;
+  for (const auto method : {unhelix::Seeder::Method::triplets, unhelix::Seeder::Method::scan}) {
+    const auto alone =
+        unhelix::Seeder(tracker, {.field = kField, .method = method}).fit({x, y, z}, kPionMass);
+    const unhelix::Seeder shared(tracker, {.field = kField, .threads = 3, .method = method});
+    std::atomic<int> differing = 0;
+    std::vector<std::thread> callers;
+    for (int i = 0; i < 3; ++i) {
+      callers.emplace_back([&] {
+        for (int event = 0; event < 2; ++event) {
+          const auto tracks = shared.fit({x, y, z}, kPionMass);
+          differing += tracks.hits != alone.hits || tracks.pt != alone.pt;
+        }
+      });
+    }
+    for (auto& caller : callers) caller.join();
+    std::printf("%zu tracks; %d results differ\n", alone.size(), differing.load());
+    failed |= differing > 0 || alone.size() < 0.99 * kParticles;
   }
-  for (auto& caller : callers) caller.join();
-  std::printf("%zu tracks; %d results differ\n", alone.size(), differing.load());
-  return differing > 0 || alone.size() < 0.99 * kParticles;
+  return failed;
 }

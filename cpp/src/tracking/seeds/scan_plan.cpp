@@ -239,6 +239,7 @@ ScanConditions::ScanConditions(const Search& search, const ScanStep& wanted, con
     neighbours += index.density[l].concentration * float(index.layers[l].size);
     const Surface& s = search.geometry.surfaces[l];
     area += layers[l] ? kTurn * s.eta_span : 0;
+    stereo[l] = s.stereo, long_strips[l] = s.long_strips();
     sigmas.push_back({rounded(s.sigma_u + 1e-4f, 1.3f), rounded(s.sigma_v + 1e-4f, 1.3f)});
   }
   // Hits that are concentrated in jets leave most cells empty, however dense they are.

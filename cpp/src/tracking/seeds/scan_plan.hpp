@@ -104,7 +104,8 @@ struct ScanConditions {
   ScanConditions(const Search& search, const ScanStep& wanted, const LayerSet& layers);
 
   ScanStep step;
-  LayerSet present;  ///< The layers that may vote.
+  LayerSet present;              ///< The layers that may vote.
+  LayerSet stereo, long_strips;  ///< The layers of these kinds, which may depend on the event.
   Sliding sliding;
   float occupancy;                           ///< As in `HitIndex`, but near the hits.
   float hole_rate;                           ///< The share of crossings that leave no hit.

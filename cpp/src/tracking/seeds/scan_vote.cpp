@@ -33,8 +33,11 @@ CellSize Vote::cell_size(float eta) const {
 }
 
 float Vote::eta_reach(const Sight& s, const CellSize& size) const {
-  return in_quadrature(s.eta_per_z * extent(size, s.crossing.arc, cosh_eta),
-                       s.eta_per_z * tuning::kEtaSigmas * s.z_sigma, s.eta_depth);
+  const float reach = in_quadrature(s.eta_per_z * extent(size, s.crossing.arc, cosh_eta),
+                                    s.eta_per_z * tuning::kEtaSigmas * s.z_sigma, s.eta_depth);
+  // A disc through the centre of the beam region has all its hits at one eta.
+  constexpr float kLeast = 1e-4f, kMost = 10;
+  return std::clamp(reach, kLeast, kMost);
 }
 
 float phi_reach(const Sight& s, int bins) {
@@ -244,7 +247,9 @@ std::optional<Vote> Voting::at(float eta, float z0, const CellSize& size) {
   geometry_.crossings(
       {std::max(std::abs(curvature_), kStraight), curvature_ < 0 ? -d0_ : d0_, z0, cot_theta_},
       path_);
-  std::erase_if(path_, [&](const Crossing& c) { return !conditions_.present[c.surface]; });
+  std::erase_if(path_, [&](const Crossing& c) {
+    return !conditions_.present[c.surface] || !(c.arc > kLayerMarginMm);
+  });
   if (!choose_layers(size) || !keep_step()) return {};
 
   Vote vote;

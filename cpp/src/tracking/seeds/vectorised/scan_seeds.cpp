@@ -10,6 +10,7 @@ namespace {
 
 /// Keys are compared this many at a time, which is enough for most windows.
 constexpr int kRun = 32;
+/// The hits of this many peaks are fetched at once.
 constexpr std::size_t kPeakBatch = 64;
 /// A group is followed once it has this many seeds, which bounds its memory.
 constexpr std::size_t kBatch = 8192;
