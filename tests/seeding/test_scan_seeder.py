@@ -163,8 +163,8 @@ def test_muons_far_from_the_beam_in_a_crowded_event(method):
     muons, (hits, _) = far_muons(ODD, 100, rng), collision(ODD, 3000, rng)
     xyz, particle = with_noise(hits[:3], hits.particle + 100, 4, rng)
     event = np.hstack([xyz, muons.xyz]), np.r_[particle, muons.owners]
-    verdict = judged(Seeder(ODD, displaced=True, method=method, min_probability=0.05), *event)
-    assert verdict.found[:100].mean() > 0.3
+    verdict = judged(Seeder(ODD, displaced=True, method=method, min_probability=0), *event)
+    assert verdict.found[:100].mean() > 0.85
 
 
 def test_result_is_the_same_at_every_width_and_number_of_threads():
