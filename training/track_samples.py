@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import geant4 as simulated
+from benchmarks.seeding.contest.far_muons import amid, far_muons
 from benchmarks.seeding.contest.jets import write_dijets
 from benchmarks.seeding.contest.ours import fast
 from benchmarks.seeding.contest.race import race
@@ -76,13 +77,24 @@ def spoiled(
     return result
 
 
+def _along_the_beam(event: Points, rng) -> Points:
+    """Each particle is moved along z by itself, and the soft ones are left out."""
+    shift = np.r_[rng.normal(0, 20, len(event.particles["pt"])), 0][event.owners]
+    moved = Points(
+        (event.xyz + np.outer([0, 0, 1], shift)).astype(np.float32), event.owners, event.particles
+    )
+    return moved.keep(np.r_[event.particles["pt"] > 0.9, True][event.owners])
+
+
 def _nominal(acts: dict[str, list[Points]]) -> Iterator[tuple[list[Points], dict]]:
     """Events and settings for the ODD as it is."""
     rng, geant4 = np.random.default_rng(SEED), Geant4("displaced", SEED).points
     soft, displaced = {"min_pt": 0.2}, {"displaced": True}
     yield Geant4("electrons", SEED).points[:200], {}
     yield acts["jets"], {}
-    yield geant4, displaced
+    yield [amid(e, far_muons(detectors.odd(), 100, rng)) for e in geant4], displaced
+    yield geant4[:2], displaced | {"method": "scan"}
+    yield within(geant4[:2], 0, PIXELS), {"method": "scan"}
     yield geant4[:2], displaced | {"min_pt": 0.5}
     yield acts["geant4"], displaced
     yield acts["fatras"], displaced
@@ -107,6 +119,10 @@ def _nominal(acts: dict[str, list[Points]]) -> Iterator[tuple[list[Points], dict
         yield within(events, 0, 130, 510), {}
         yield within(events, 50, 400, 1100), soft
     yield within(spoiled(acts["fatras"], 1, 0.7, rng), 0, 130, 510), {}
+    # Bare triplets amid noise, with no sure track to mark a collision.
+    for noise in (0.5, 1.0):
+        events = spoiled(acts["fatras"] * 2, 0.5, noise, rng)
+        yield within([_along_the_beam(event, rng) for event in events], 0, 130, 510), {}
 
 
 def _with_long_strips(length: float, pixel_radius: float) -> detectors.Detector:

@@ -11,7 +11,7 @@ SHORTEST, LONGEST = 5.0, 300.0
 #: Rows of strips show if they hold this many hits each, on average.
 HITS_A_ROW = 3
 #: The gaps between the rows then make up this share of the layer's length.
-GAP_SHARE = 0.8
+GAP_SHARE = 0.85
 #: This many hits would show the rows of any layer.
 TELLING_HITS = 100
 
@@ -25,6 +25,8 @@ def row_spacing(v: Floats) -> float | None:
     spacing = float(gaps @ gaps / gaps.sum())
     between = gaps[gaps > spacing / 4]
     in_rows = HITS_A_ROW * (len(between) + 1) <= len(v) and between.sum() > GAP_SHARE * gaps.sum()
+    # Hits that merely thin out toward one end also leave wide gaps, but share no places.
+    in_rows &= bool(np.median(gaps) < spacing / 50)
     return spacing if in_rows and SHORTEST < spacing < LONGEST else None
 
 

@@ -258,7 +258,7 @@ class Seeder:
         z: ArrayLike,
         tracks: Candidates,
         **own: Unpack[Measurements],
-    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
         """How far each hit of one event's `tracks` lies from the fit of its track's other hits.
 
         Returns:

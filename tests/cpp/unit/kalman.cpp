@@ -9,8 +9,6 @@ namespace {
 
 /// The share of a standard deviation, of a variance or of the chi2 that linearising may cost.
 constexpr double kTolerance = 0.05;
-/// On a disc, the finder overstates an offset by the hit's radius over the track's.
-constexpr double kOffCentreTolerance = 0.5;
 
 struct Readout {
   const char* name;
@@ -81,10 +79,8 @@ TEST_CASE("the finder's update by a hit is a least-squares fit") {
       const Offset off = offset_on(surface, e.helix, in.factors, position_of(hit.at));
       const HitErrors errors = own_errors(event.points(), Ints{}, Floats{}, Floats{}, Floats{});
       const Estimate before = e;
-      const double tolerance =
-          layer.disc && readout.sigma_v > kLongStripMm ? kOffCentreTolerance : kTolerance;
       const Floats chi2 = e.update(off, in, errors, lane_numbers() != 1);
-      check_against(exact, track_of(e.helix) - track, table_of(e.c), chi2[0], tolerance);
+      check_against(exact, track_of(e.helix) - track, table_of(e.c), chi2[0], kTolerance);
       // The chi2 by which hits are ranked is the same, and a lane without a hit stays as it was.
       CHECK(std::abs(chi2_of(off, before.spread(in), errors)[0] / exact.chi2 - 1) < tolerance);
       CHECK((e.helix.k[1] == before.helix.k[1] && e.c.vv[1] == before.c.vv[1] && chi2[1] == 0));

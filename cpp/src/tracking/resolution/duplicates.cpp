@@ -59,6 +59,7 @@ void join_duplicates(const Geometry& geometry, const Seeder::Config& config, con
   }
   std::ranges::stable_sort(hosts, {}, slope);
   for (Accepted& c : resolved.tracks) {
+    if (c.layers - c.shared > tuning::kLeastOwnHits) continue;
     const float slack = tuning::kDuplicateSlope * (1 + std::abs(c.cot_theta));
     const auto first = std::ranges::lower_bound(hosts, c.cot_theta - slack, {}, slope),
                last = std::ranges::upper_bound(hosts, c.cot_theta + slack, {}, slope);

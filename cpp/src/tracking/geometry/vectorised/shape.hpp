@@ -106,7 +106,8 @@ inline Offset offset_on(const Surface& s, const Helix& h, const OffsetFactors& f
   const Floats ahead = (hit.z - h.z) * f.second, left = 0.5f * h.k * ahead * ahead;
   const Floats dx = hit.x - h.x - ahead * h.cos_phi + left * h.sin_phi,
                dy = hit.y - h.y - ahead * h.sin_phi - left * h.cos_phi;
-  return {(hit.x * dy - hit.y * dx) * f.first, (hit.x * dx + hit.y * dy) * f.first, ahead};
+  const Floats per_r = s.long_strips() ? 1 / radius(hit) : f.first;
+  return {(hit.x * dy - hit.y * dx) * per_r, (hit.x * dx + hit.y * dy) * per_r, ahead};
 }
 
 /// How much deeper into a layer the hit `to` lies than `from`, for a track that goes outward with
