@@ -18,10 +18,11 @@ from benchmarks.seeding.contest.far_muons import amid, far_muons
 from benchmarks.seeding.contest.jets import write_dijets
 from benchmarks.seeding.contest.ours import fast
 from benchmarks.seeding.contest.race import race
-from benchmarks.seeding.contest.samples import Fatras, Geant4, Points, odd_tracker
+from benchmarks.seeding.contest.samples import FIELD, Fatras, Geant4, Points, odd_tracker
 from unhelix import Seeder, detectors
 from unhelix.acts import EventSettings
 from unhelix.seeding.turning import turned
+from unhelix.species import GEV_PER_TESLA_MM
 
 SEED = 1000
 PIXELS, SHORT_STRIPS = 200, 720  # mm: the radii within which they lie
@@ -86,6 +87,27 @@ def _along_the_beam(event: Points, rng) -> Points:
     return moved.keep(np.r_[event.particles["pt"] > 0.9, True][event.owners])
 
 
+def _unscattered(noise: int, rng) -> Points:
+    """Helices through three pixel layers with even noise, as where the material is overstated."""
+    r, count = np.array([[32.2], [68.2], [114.2]]), 500
+    pt, phi = rng.uniform(0.9, 3, count), rng.uniform(-np.pi, np.pi, count)
+    half_turn = np.arcsin(r * GEV_PER_TESLA_MM * FIELD / (2 * pt))
+    z = rng.normal(0, 50, count) + rng.uniform(-1.5, 1.5, count) * r * half_turn / np.sin(half_turn)
+    phi = phi + rng.choice([-1, 1], count) * half_turn
+    phi = np.c_[phi, rng.uniform(-np.pi, np.pi, (3, noise))]
+    z = np.c_[z, rng.uniform(-1, 1, (3, noise)) * (150 + 1.5 * r)]
+    xyz = np.reshape([r * np.cos(phi), r * np.sin(phi), z], (3, -1))
+    return Points(xyz, np.tile(np.r_[np.arange(count), np.full(noise, -1)], 3), {"pt": pt})
+
+
+def _blurred(event: Points, spread: float, rng) -> Points:
+    """Coarser sensors, so that their resolution outweighs the scattering. `spread` is in mm."""
+    x, y, z = event.xyz
+    place = (x + 1j * y) * np.exp(1j * rng.normal(0, spread / np.hypot(x, y)))
+    xyz = np.array([place.real, place.imag, rng.normal(z, spread)], np.float32)
+    return Points(xyz, event.owners, event.particles)
+
+
 def _nominal(acts: dict[str, list[Points]]) -> Iterator[tuple[list[Points], dict]]:
     """Events and settings for the ODD as it is."""
     rng, geant4 = np.random.default_rng(SEED), Geant4("displaced", SEED).points
@@ -123,6 +145,14 @@ def _nominal(acts: dict[str, list[Points]]) -> Iterator[tuple[list[Points], dict
     for noise in (0.5, 1.0):
         events = spoiled(acts["fatras"] * 2, 0.5, noise, rng)
         yield within([_along_the_beam(event, rng) for event in events], 0, 130, 510), {}
+    for spread, particles, noise in ((0.06, 0.5, 0.5), (0.1, 0.5, 0.2), (0.1, 0.25, 0.1)):
+        events = spoiled(acts["fatras"] * 4, particles, noise, rng)
+        events = [_blurred(_along_the_beam(event, rng), spread, rng) for event in events]
+        yield within(events, 0, 130, 510), {"alignment": spread}
+        yield within(events[:4], 0, PIXELS, 510), {"alignment": spread}
+    for spread, noise in ((0.04, 4000), (0.08, 3000)):
+        events = [_blurred(_unscattered(noise, rng), spread, rng) for _ in range(12)]
+        yield events, {"alignment": spread}
 
 
 def _with_long_strips(length: float, pixel_radius: float) -> detectors.Detector:

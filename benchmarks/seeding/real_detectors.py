@@ -1,4 +1,4 @@
-"""The finder away from whole ODD events: on CMS's collisions, on noise, in a wedge, on half discs."""
+"""The finder on CMS's collisions, on noise, in a wedge of an event, and on half discs."""
 
 import argparse
 import runpy

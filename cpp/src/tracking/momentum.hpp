@@ -13,7 +13,7 @@ namespace unhelix {
 /// itself a hard track's curvature. Such a track reads as the pT at which its error is 100%.
 inline float reported_pt(float inverse_pt, float error) {
   constexpr float kMaxPt = 1e6f;
-  const float least = error * std::min(error * tuning::kHardPt, 1.f);
+  const float least = error * tuning::kHardPt > 1 ? error : 0;
   return 1 / std::max({std::abs(inverse_pt), least, 1 / kMaxPt});
 }
 

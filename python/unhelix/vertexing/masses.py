@@ -76,9 +76,9 @@ def known_decays(decays: Vertices, charges: NDArray[Any], points: NDArray[np.boo
 
 
 def _in_gev(species: str | int | float) -> float:
-    if isinstance(species, str | numbers.Integral):
+    if isinstance(species, str | int | np.integer):
         return float(mass_and_charge(species)[0])
-    if not (isinstance(species, numbers.Real) and 0 <= species < np.inf):
+    if not (isinstance(species, float | np.floating) and 0 <= species < np.inf):
         raise InputError(f"a daughter must be a name, a PDG code or a mass in GeV, got {species!r}")
     return float(species)
 

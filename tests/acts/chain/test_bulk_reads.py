@@ -76,7 +76,7 @@ def test_the_measurements_of_each_space_point(s, geometry, field):
 
     def both(context):
         container = points(context.eventStore)
-        return measurementIndices(container), links(context.eventStore, len(container))
+        return measurementIndices(container), links(context.eventStore, container)
 
     stage = FunctionStage("read", both)
     points, links = readHandle(stage, acts.SpacePointContainer, key), LinkReader(stage, s, key)

@@ -243,7 +243,7 @@ def test_bad_hepmc_files_are_refused_quietly(hepmc_file, name, save, cause, capf
     ("settings", "message"),
     [
         ({"pileup": -1}, "pileup .* got -1"),
-        ({"field": 0}, "field .* got 0"),
+        ({"field": 0.01}, "field .* got 0.01"),
         ({"gun_min_pt": 20}, "gun_min_pt .* got 20"),
         ({"source": "gun", "hepmc": "a"}, "hepmc .* 'gun'"),
         ({"seeder": "triplet", "displaced": True}, "displaced needs seeder"),

@@ -82,7 +82,7 @@ TEST_CASE("the finder's update by a hit is a least-squares fit") {
       const Floats chi2 = e.update(off, in, errors, lane_numbers() != 1);
       check_against(exact, track_of(e.helix) - track, table_of(e.c), chi2[0], kTolerance);
       // The chi2 by which hits are ranked is the same, and a lane without a hit stays as it was.
-      CHECK(std::abs(chi2_of(off, before.spread(in), errors)[0] / exact.chi2 - 1) < tolerance);
+      CHECK(std::abs(chi2_of(off, before.spread(in), errors)[0] / exact.chi2 - 1) < kTolerance);
       CHECK((e.helix.k[1] == before.helix.k[1] && e.c.vv[1] == before.c.vv[1] && chi2[1] == 0));
     }
   }
