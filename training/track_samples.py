@@ -115,6 +115,11 @@ def _nominal(acts: dict[str, list[Points]]) -> Iterator[tuple[list[Points], dict
     yield Geant4("electrons", SEED).points[:200], {}
     yield acts["jets"], {}
     yield [amid(e, far_muons(detectors.odd(), 100, rng)) for e in geant4], displaced
+    yield geant4, displaced
+    yield (
+        [event.keep(abs(np.arctan2(event.xyz[1], event.xyz[0])) < 0.5) for event in geant4],
+        displaced,
+    )
     yield geant4[:2], displaced | {"method": "scan"}
     yield within(geant4[:2], 0, PIXELS), {"method": "scan"}
     yield geant4[:2], displaced | {"min_pt": 0.5}

@@ -21,8 +21,8 @@ constexpr IterationRules kPrompt{.from_beam = true,
                                  .drop_score = -2.4f,
                                  .late_start_score = -7,
                                  .inward_caution = tuning::kCautionScore,
-                                 .least_score = -1,
-                                 .least_partial_score = 3,
+                                 .least_score = -1.6f,
+                                 .least_partial_score = 2.3f,
                                  .least_last_score = 1.5f,
                                  .pt_sigmas = 2};
 
@@ -48,7 +48,7 @@ constexpr IterationRules kNear = [] {
   rules.drop_score = -4.4f;
   rules.late_start_score = -0.8f;
   rules.inward_caution = tuning::kCautionScore / 2;
-  rules.least_partial_score = rules.least_score;
+  rules.least_score = rules.least_partial_score = -1;
   rules.pt_sigmas = 0.75f;
   return rules;
 }();
