@@ -48,7 +48,7 @@ constexpr IterationRules kNear = [] {
   rules.drop_score = -4.4f;
   rules.late_start_score = -0.8f;
   rules.inward_caution = tuning::kCautionScore / 2;
-  rules.least_score = rules.least_partial_score = -1;
+  rules.least_score = rules.least_partial_score;
   rules.pt_sigmas = 0.75f;
   return rules;
 }();
@@ -57,6 +57,7 @@ constexpr IterationRules kNear = [] {
 constexpr IterationRules kFar = [] {
   IterationRules rules = kNear;
   rules.starts_late = true;
+  rules.least_score = rules.least_partial_score = 0;
   rules.max_eta = 2.1f;
   rules.least_yield = 2.4e-3f;
   return rules;

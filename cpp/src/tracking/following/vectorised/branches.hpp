@@ -35,6 +35,7 @@ struct InwardLeg {
   std::int32_t trail;                   ///< Its innermost hit, as a place in the `Trail`.
   std::int32_t missed;                  ///< The layers without a hit before that one.
   float curvature, curvature_variance;  ///< Its curvature in 1/mm, and the variance of that.
+  float sharpened, sharpened_variance;  ///< The same, given how near the beam such tracks pass.
   float least_curvature;                ///< As in `Candidate`.
   float d0, z0, z0_variance;            ///< Its impact parameters in mm, and the variance of z0.
   float phi;                            ///< Its azimuth.

@@ -108,14 +108,16 @@ class SeedFollower {
                  phi = atan2(-h.sin_phi, -h.cos_phi);
     // Nearness to the beam sharpens the curvature. The filter's offset is -d0.
     const Floats per_d0 = c.vk / (c.vv + likely_d0_variance(iteration_, d0, c.vv) + 1e-8f);
-    const Floats least = least_curvature(iteration_, (h.k + per_d0 * d0) / field,
-                                         at_least(c.kk - per_d0 * c.vk, 0) / square(field));
+    const Floats sharpened = -(h.k + per_d0 * d0) / field,
+                 sharpened_variance = at_least(c.kk - per_d0 * c.vk, 0) / square(field);
+    const Floats least = least_curvature(iteration_, sharpened, sharpened_variance);
     b.alive &= least < iteration_.max_curvature * (1 + tuning::kCurvatureSlack);
     const Ints seed = std::exchange(b.origin, Ints{});
     for_each_bit(bits(b.alive), [&](int i) {
       b.origin[i] = int(m_.legs.size());
-      m_.legs.push_back({seeds_[seed[i]], b.trail[i], b.gaps[i], k[i], variance[i], least[i], d0[i],
-                         h.z[i], c.zz[i], phi[i], -h.t[i], c.tt[i], on_beam[i], b.kinks[i]});
+      m_.legs.push_back({seeds_[seed[i]], b.trail[i], b.gaps[i], k[i], variance[i], sharpened[i],
+                         sharpened_variance[i], least[i], d0[i], h.z[i], c.zz[i], phi[i], -h.t[i],
+                         c.tt[i], on_beam[i], b.kinks[i]});
     });
     b.pending = Floats{};
     b.missed = b.gaps = b.way = Ints{};
@@ -133,9 +135,9 @@ class SeedFollower {
     const Ints at = places<InwardLeg>(b.origin), outer_layer = gather(&first.seed.outer_layer, at);
     const KnownHit middle(search_, triplets_.middle, gather(&first.seed.middle, at));
     b.last = gather(&first.seed.outer, at);
-    const Floats k = gather(&first.curvature, at), t = gather(&first.cot_theta, at);
+    const Floats k = gather(&first.sharpened, at), t = gather(&first.cot_theta, at);
     // The inward leg has seen these two hits already.
-    const Floats k_variance = 2 * gather(&first.curvature_variance, at),
+    const Floats k_variance = 2 * gather(&first.sharpened_variance, at),
                  t_variance = 2 * gather(&first.cot_theta_variance, at);
     for (const Partner& partner : triplets_.outer) {
       const Ints lanes = b.alive & (outer_layer == partner.layer);
