@@ -90,6 +90,15 @@ def test_half_discs_without_a_field_give_straight_tracks(n, events):
     assert 0.3 < np.std(np.concatenate(pulls)) < 1.2  # most scatter less than at min_pt
 
 
+def test_small_half_discs_within_the_beam_region_are_inferred():
+    (*xyz, particle), _ = half_disc_event(300, np.random.default_rng(11))
+    layer = np.round((xyz[2] + 247) / 12.5).astype(int)
+    detector = unhelix.detectors.from_hits(*xyz, 0 * layer, layer)
+    assert {each.shape for each in detector.layers} == {"disc"}
+    verdict = judged(unhelix.Seeder(detector, field=0, min_pt=0.3).search(*xyz), particle)
+    assert verdict.found[np.bincount(particle) >= 4].mean() > 0.97
+
+
 def _odd_event(rng):
     return ODD, with_noise(collision(ODD, 600, rng)[0], 8, rng)[:3]
 

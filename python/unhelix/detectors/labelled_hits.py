@@ -16,6 +16,8 @@ MAX_DEPTH = 60.0
 PIXEL_RADIUS = 220.0
 #: No beam pipe is narrower, in mm; the first layer of a detector in centimetres is.
 LEAST_RADIUS = 8.0
+#: Discs may stand inside the beam's vacuum, and reach this close to the beam, in mm.
+LEAST_DISC_RADIUS = 3.0
 #: Hits without layer ids lie on different layers if a gap this wide, in mm, is between them.
 #: Further out, where modules are staggered more, it must also be this share of r or |z|.
 LAYER_GAP, LAYER_GAP_SHARE = 8.0, 0.03
@@ -36,6 +38,9 @@ def from_hits(
     if not (np.isfinite(r) & np.isfinite(z)).all():
         raise InputError("hit coordinates must be finite, got NaN or infinity")
     members = {(int(volume[i[0]]), int(layer[i[0]])): i for i in groups(volume, layer)}
+    has_discs = any(_is_flat(r[i], z[i]) for i in members.values())
+    for ids, rows in members.items():
+        _check_units(r[rows], z[rows], ids, has_discs)
     shapes = {ids: _evident_shape(r[i], z[i], ids) for ids, i in members.items()}
 
     parts = []
@@ -82,20 +87,29 @@ def _split(position: Floats) -> tuple[NDArray[np.int64], float]:
     return number, float((line[np.append(gaps, True)] - line[np.append(True, gaps)]).max())
 
 
+def _is_flat(r: Floats, z: Floats) -> bool:
+    """Whether hits spread in r as those of no cylinder do, however small the disc is."""
+    return bool(np.ptp(r) > max(np.median(r) / 2, 4 * np.ptp(np.abs(z))))
+
+
+def _check_units(r: Floats, z: Floats, ids: tuple[int, int], has_discs: bool) -> None:
+    may_be_disc = has_discs and np.ptp(np.abs(z)) <= max(np.ptp(r), LEAST_DISC_RADIUS)
+    if np.median(r) < (LEAST_DISC_RADIUS if may_be_disc else LEAST_RADIUS):
+        raise InputError(
+            f"the hits of volume {ids[0]}, layer {ids[1]} lie {np.median(r):.2g} mm from the beam, "
+            "inside any beam pipe: are they in centimetres or metres, not millimetres?"
+        )
+
+
 def _evident_shape(r: Floats, z: Floats, ids: tuple[int, int]) -> Shape | None:
     name = f"volume {ids[0]}, layer {ids[1]}"
-    if np.median(r) < LEAST_RADIUS:
-        raise InputError(
-            f"the hits of {name} lie {np.median(r):.2g} mm from the beam, inside any beam pipe: "
-            "are they in centimetres or metres, not millimetres?"
-        )
     radial, axial = np.ptp(r), np.ptp(np.abs(z))
     if min(radial, axial) > 2 * MAX_DEPTH:
         raise InputError(
             f"the hits of {name} span {radial:.0f} mm in r and {axial:.0f} mm in z, so they are "
             "neither one cylinder nor one disc: name a detector"
         )
-    if max(radial, axial) < MAX_DEPTH:
+    if max(radial, axial) < MAX_DEPTH and not _is_flat(r, z):
         return None
     return "disc" if radial > axial else "cylinder"
 

@@ -50,9 +50,9 @@ inline Floats bending_between(const Field& field, const Position& a, const Posit
 /// The field as a track feels it. With k its curvature in the central field, the azimuth turns by
 /// k * bending per transverse path, and t changes by -k * lift * (1 + t^2).
 struct Force {
-  Floats bending;  ///< may be zero
-  Floats lift;     ///< the transverse field to the track's left
-  Floats ahead;    ///< and along it
+  Floats bending;  ///< The field that turns it in azimuth. It may be zero.
+  Floats lift;     ///< The transverse field to the track's left.
+  Floats ahead;    ///< The transverse field along the track.
 };
 
 /// The force on a helix, going either way, about `arc` further along it. Not for a uniform field.

@@ -126,7 +126,7 @@ class Transporter {
   /// What an uneven field adds to a step, per unit curvature but for the derivatives by angles.
   struct Lift {
     Floats sag, z, t;
-    Floats softer;  ///< share by which the curvature grows, as pT turns into pz
+    Floats softer;  ///< The share by which the curvature grows, as pT turns into pz.
     Floats phi_by_t, t_by_phi;
   };
 
@@ -155,7 +155,7 @@ class Transporter {
 
   /// The shells' effects, each weighted by a power of its distance from the end of the step.
   struct Sums {
-    std::array<Floats, 3> angle;  ///< in units of the scattering per radiation length
+    std::array<Floats, 3> angle;  ///< In units of the scattering per radiation length.
     std::array<Floats, 3> loss;
     Floats straggling, x0;
   };
@@ -208,7 +208,8 @@ class Transporter {
   const float field_;
   // Of the step that was last flown.
   Floats arc_{}, bending_{};
-  Floats sketch_variance_{};  ///< of the curvature, as a share, if the field is only sketched
+  /// The variance of the curvature, as a share of it, if the field is only sketched.
+  Floats sketch_variance_{};
 };
 
 /// The `part` of a step that is all of it.
