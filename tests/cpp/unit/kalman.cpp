@@ -73,7 +73,8 @@ TEST_CASE("the finder's update by a hit is a least-squares fit") {
 
       toy::Event event;
       event.add(hit);
-      const Surface surface(layer, 0);
+      Surface surface(layer, 0);
+      surface.sigma_v = readout.sigma_v;  // as the finder takes it from the hits
       Estimate e{helix_of(track), covariance_of(error_sources()), splat(1.f)};
       const Incidence in = incidence(e.helix, surface);
       const Offset off = offset_on(surface, e.helix, in.factors, position_of(hit.at));
