@@ -91,7 +91,6 @@ seeder_settings = st.fixed_dictionaries(
     {"simd": isas, "displaced": st.booleans(), "threads": st.sampled_from([1, 3])},
     optional={
         "field": signed(magnitudes(0.05, 20)),
-        "method": st.sampled_from(["triplets", "scan"]),
         "min_pt": magnitudes(0.05, 1000),
         "max_d0": st.just(0) | magnitudes(1e-3, 1e6),
         "max_z0": st.just(0) | magnitudes(1e-3, 1e6),
